@@ -20,13 +20,13 @@ type Host struct {
 
 	addresses Addresses
 	up        bool
-	listeners map[uint16]*listener
+	listeners map[netip.AddrPort]*listener
 	conns     []*conn
 }
 
 // NewHost adds a host, which is down until Up.
 func (n *Network) NewHost(addresses Addresses) *Host {
-	h := &Host{network: n, listeners: map[uint16]*listener{}}
+	h := &Host{network: n, listeners: map[netip.AddrPort]*listener{}}
 	h.SetAddresses(addresses)
 	return h
 }
@@ -117,22 +117,31 @@ func (h *Host) Reaches(to netip.AddrPort) bool {
 
 // Listen accepts connections to a port on all the host's addresses.
 func (h *Host) Listen(port uint16) (net.Listener, error) {
+	return h.ListenAt(anyAddress(port))
+}
+
+func anyAddress(port uint16) netip.AddrPort {
+	return netip.AddrPortFrom(netip.IPv4Unspecified(), port)
+}
+
+// ListenAt accepts connections to one of the host's addresses.
+func (h *Host) ListenAt(address netip.AddrPort) (net.Listener, error) {
 	h.network.mu.Lock()
 	defer h.network.mu.Unlock()
-	l := &listener{host: h, port: port, backlog: make(chan *conn, backlog), closed: make(chan struct{})}
+	l := &listener{host: h, address: address, backlog: make(chan *conn, backlog), closed: make(chan struct{})}
 	switch {
 	case !h.up:
 		return nil, &net.OpError{Op: "listen", Net: "tcp", Addr: l.Addr(), Err: syscall.ENETDOWN}
-	case h.listeners[port] != nil:
+	case h.listeners[address] != nil:
 		return nil, &net.OpError{Op: "listen", Net: "tcp", Addr: l.Addr(), Err: syscall.EADDRINUSE}
 	}
-	h.listeners[port] = l
+	h.listeners[address] = l
 	return l, nil
 }
 
 type listener struct {
 	host    *Host
-	port    uint16
+	address netip.AddrPort
 	backlog chan *conn
 	closed  chan struct{}
 	once    sync.Once
@@ -148,7 +157,7 @@ func (l *listener) Accept() (net.Conn, error) {
 }
 
 func (l *listener) Addr() net.Addr {
-	return &net.TCPAddr{IP: net.IPv4zero, Port: int(l.port)}
+	return net.TCPAddrFromAddrPort(l.address)
 }
 
 func (l *listener) Close() error {
@@ -161,7 +170,7 @@ func (l *listener) shut() {
 	l.once.Do(func() {
 		l.host.network.mu.Lock()
 		defer l.host.network.mu.Unlock()
-		delete(l.host.listeners, l.port)
+		delete(l.host.listeners, l.address)
 		close(l.closed)
 		for {
 			select {

@@ -3,6 +3,7 @@
 package vnet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -105,7 +106,7 @@ func (n *Network) connect(from *Host, to netip.AddrPort) (net.Conn, error) {
 	if !target.up {
 		return nil, errDropped
 	}
-	listener := target.listeners[to.Port()]
+	listener := cmp.Or(target.listeners[to], target.listeners[anyAddress(to.Port())])
 	if listener == nil {
 		return nil, syscall.ECONNREFUSED
 	}
