@@ -1,0 +1,141 @@
+package distro
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+
+	"github.com/slipway/slipway/internal/catalog"
+	"github.com/slipway/slipway/internal/script"
+	"github.com/slipway/slipway/internal/secret"
+	"github.com/slipway/slipway/internal/state"
+)
+
+type kubeadm struct{}
+
+const (
+	kubeadmConfigPath = "/etc/slipway/kubeadm.yaml"
+	kubeadmPKIDir     = "/etc/kubernetes/pki"
+	// The API server's pod mounts the PKI folder already.
+	encryptionConfigPath = kubeadmPKIDir + "/encryption.yaml"
+	archivesDir          = "/var/lib/slipway/archives"
+)
+
+// containerdConfig is in version 2, which containerd 1.7 and 2 both read.
+const containerdConfig = `version = 2
+imports = ["/etc/containerd/conf.d/*.toml"]
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
+SystemdCgroup = true
+`
+
+const containerdUnit = `[Unit]
+Description=containerd
+After=network.target
+
+[Service]
+Type=notify
+ExecStart=/usr/local/bin/containerd
+Restart=always
+RestartSec=5
+KillMode=process
+Delegate=yes
+LimitNPROC=infinity
+LimitCORE=infinity
+TasksMax=infinity
+OOMScoreAdjust=-999
+
+[Install]
+WantedBy=multi-user.target
+`
+
+const kubeletUnit = `[Unit]
+Description=kubelet
+Wants=network-online.target
+After=network-online.target containerd.service
+StartLimitIntervalSec=0
+
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+ExecStart=/usr/local/bin/kubelet --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml $KUBELET_KUBEADM_ARGS
+Restart=always
+RestartSec=10
+
+[Install]
+WantedBy=multi-user.target
+`
+
+func (kubeadm) Traits() Traits {
+	return Traits{Files: []string{"kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni-plugins"}, MinCores: 2, MinMemoryGB: 2}
+}
+
+func (kubeadm) NewKeys(seal *secret.Key) state.Keys {
+	keys := newKeys(seal, map[string]string{"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}, "ca", "ca")
+	// One bootstrap token serves both roles: what makes a control plane is the authorities' keys.
+	token := seal.Seal(secret.Random(6) + "." + secret.Random(16))
+	keys.WorkerToken, keys.ControlPlane.Token = token, token
+	encryptionKey := sha256.Sum256([]byte(secret.Random(52)))
+	keys.ControlPlane.EncryptionKey = seal.Seal(base64.StdEncoding.EncodeToString(encryptionKey[:]))
+	return keys
+}
+
+func (kubeadm) Unit(state.Node) string { return "kubelet" }
+
+func (kubeadm) Setup(_ state.Node, files map[string]catalog.Download) script.Setup {
+	const containerd, plugins = archivesDir + "/containerd.tar.gz", archivesDir + "/cni-plugins.tar.gz"
+	setup := kernelSetup()
+	setup.Programs = []string{"iptables"}
+	setup.Downloads = []script.Download{
+		download(files["kubeadm"], "/usr/local/bin/kubeadm"),
+		download(files["kubelet"], "/usr/local/bin/kubelet"),
+		download(files["kubectl"], "/usr/local/bin/kubectl"),
+		download(files["runc"], "/usr/local/sbin/runc"),
+		download(files["containerd"], containerd),
+		download(files["cni-plugins"], plugins),
+	}
+	setup.Files = []script.File{
+		{Path: "/etc/containerd/config.toml", Mode: 0o644, Content: containerdConfig},
+		unitFile("containerd", containerdUnit),
+		unitFile("kubelet", kubeletUnit),
+	}
+	setup.Then = script.Join(
+		script.Command("mkdir", "-p", "/opt/cni/bin"),
+		script.Command("tar", "-xzf", containerd, "-C", "/usr/local"),
+		script.Command("tar", "-xzf", plugins, "-C", "/opt/cni/bin"),
+		script.Command("rm", "-rf", archivesDir),
+		script.Command("systemctl", "enable", "containerd", "kubelet"),
+		script.Command("systemctl", "restart", "containerd"))
+	return setup
+}
+
+func (k kubeadm) Start(m Member, secrets *secret.Opener) (script.Script, error) {
+	token := secrets.Open(m.Cluster.Keys.WorkerToken)
+	config, command := initConfig(m, token), script.Command("kubeadm", "init", "--config", kubeadmConfigPath, "--skip-token-print")
+	if !m.founds() {
+		var err error
+		if config, err = joinConfig(m, token); err != nil {
+			return "", err
+		}
+		command = script.Command("kubeadm", "join", "--config", kubeadmConfigPath)
+	}
+	files := []script.File{secretFile(kubeadmConfigPath, config)}
+	if m.Node.IsControlPlane() {
+		files = append(files, k.controlPlaneFiles(m.Cluster.Keys.ControlPlane, secrets)...)
+	}
+	return script.Join(
+		// kubeadm refuses the leftovers of a failed attempt. Reset empties the PKI folder too, so it comes first.
+		script.Shell("if [ -e %s ]; then kubeadm reset -f; fi", kubeadmConfigPath),
+		script.Write(files...),
+		command,
+	), secrets.Err
+}
+
+func (kubeadm) controlPlaneFiles(keys state.ControlPlaneKeys, secrets *secret.Opener) []script.File {
+	serviceAccount := secrets.OpenPair(keys.ServiceAccount)
+	return append(authorityFiles(kubeadmPKIDir, keys, secrets),
+		secretFile(kubeadmPKIDir+"/sa.key", serviceAccount.Private),
+		secretFile(kubeadmPKIDir+"/sa.pub", serviceAccount.Public),
+		secretFile(encryptionConfigPath, encryptionConfig(secrets.Open(keys.EncryptionKey))))
+}

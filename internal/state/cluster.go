@@ -1,0 +1,132 @@
+package state
+
+import (
+	"net/netip"
+
+	"github.com/slipway/slipway/internal/catalog"
+	"github.com/slipway/slipway/internal/secret"
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/timing"
+)
+
+const (
+	// APIName is the one name by which nodes and kubeconfigs know the API, whatever stands behind it.
+	APIName = "api.slipway.internal"
+	// APIPort is the Kubernetes API's port, on control planes and on the load balancer.
+	APIPort = 6443
+)
+
+// Cluster is the part of the record that all nodes share.
+type Cluster struct {
+	// ID is random. Only resources labelled with it are the cluster's.
+	ID       string       `json:"id"`
+	Spec     spec.Cluster `json:"spec"`
+	Settings Settings     `json:"settings"`
+	Ranges   Ranges       `json:"ranges,omitzero"`
+	Pins     Pins         `json:"pins,omitzero"`
+	Keys     Keys         `json:"keys,omitzero"`
+	Infra    Infra        `json:"infra,omitzero"`
+}
+
+// Settings are taken from the environment once, so that another shell cannot aim a cluster elsewhere.
+type Settings struct {
+	Token    secret.Sealed `json:"token,omitempty"`
+	Endpoint string        `json:"endpoint,omitempty"`
+	Catalog  string        `json:"catalog,omitempty"`
+	// Proxy is sealed because its URL may hold a password.
+	Proxy     secret.Sealed `json:"proxy,omitempty"`
+	TimeScale float64       `json:"timeScale,omitempty"`
+}
+
+// Timing is the cluster's deadlines and intervals.
+func (s Settings) Timing() timing.Timing { return timing.New(s.TimeScale) }
+
+// Ranges are the cluster's address ranges.
+type Ranges struct {
+	Network  netip.Prefix `json:"network"`
+	Subnet   netip.Prefix `json:"subnet"`
+	Pods     netip.Prefix `json:"pods"`
+	Services netip.Prefix `json:"services"`
+}
+
+// DefaultRanges are those of a new cluster.
+func DefaultRanges() Ranges {
+	return Ranges{
+		Network:  netip.MustParsePrefix("10.0.0.0/16"),
+		Subnet:   netip.MustParsePrefix("10.0.0.0/24"),
+		Pods:     netip.MustParsePrefix("10.244.0.0/16"),
+		Services: netip.MustParsePrefix("10.96.0.0/16"),
+	}
+}
+
+// Gateway is the router of every subnet: the network's first address.
+func (r Ranges) Gateway() netip.Addr { return r.Network.Addr().Next() }
+
+// DNS is the cluster's name server: by custom, the tenth service address.
+func (r Ranges) DNS() netip.Addr {
+	address := r.Services.Addr()
+	for range 10 {
+		address = address.Next()
+	}
+	return address
+}
+
+// Pins are what preflight made of the cluster file's names: exact releases, images and hashes.
+type Pins struct {
+	Zone    string `json:"zone"`
+	Release string `json:"release"`
+	// Files are the distribution's downloads, by their names in the catalog.
+	Files                 map[catalog.Arch]map[string]catalog.Download `json:"files"`
+	IgnorePreflightErrors []string                                     `json:"ignorePreflightErrors,omitempty"`
+	// Machines are keyed by pool.
+	Machines map[string]Machine          `json:"machines"`
+	Addons   map[string]catalog.Download `json:"addons,omitempty"`
+}
+
+// Machine is what a pool's servers are made from.
+type Machine struct {
+	Arch    catalog.Arch `json:"arch"`
+	ImageID int64        `json:"imageID"`
+	Family  spec.Family  `json:"family"`
+	// Disk, if set, is written over the image from the rescue system.
+	Disk *catalog.Download `json:"disk,omitempty"`
+}
+
+// Infra is the Hetzner resources that the nodes share.
+type Infra struct {
+	NetworkID       int64               `json:"networkID"`
+	SSHKeyID        int64               `json:"sshKeyID"`
+	Firewalls       map[spec.Role]int64 `json:"firewalls"`
+	PlacementGroups map[string]int64    `json:"placementGroups"`
+	LoadBalancer    LoadBalancer        `json:"loadBalancer,omitzero"`
+}
+
+// LoadBalancer stands before the control planes.
+type LoadBalancer struct {
+	ID int64 `json:"id"`
+	Addresses
+}
+
+// For returns the slice of the cluster that one node's workflow needs.
+func (c Cluster) For(node Node) Cluster {
+	c.Spec.Pools = []spec.Pool{c.Pool(node)}
+	c.Pins.Addons = nil
+	c.Infra.PlacementGroups = map[string]int64{node.PlacementGroup: c.Infra.PlacementGroups[node.PlacementGroup]}
+	if !node.IsControlPlane() {
+		c.Keys.ControlPlane = ControlPlaneKeys{}
+	}
+	return c
+}
+
+// Pool returns the node's pool.
+func (c Cluster) Pool(node Node) spec.Pool {
+	for _, pool := range c.Spec.Pools {
+		if pool.Name == node.Pool {
+			return pool
+		}
+	}
+	return spec.Pool{}
+}
+
+// Machine returns what the node's server is made from.
+func (c Cluster) Machine(node Node) Machine { return c.Pins.Machines[node.Pool] }

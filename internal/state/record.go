@@ -1,0 +1,97 @@
+// Package state is the record of a cluster: what exists, and how to reach it.
+//
+// Records are stored in workflow histories, so a field's JSON name and meaning never change
+// without a new FormatVersion and a migration.
+package state
+
+import (
+	"slices"
+	"time"
+)
+
+// FormatVersion is the version of the records that this release writes.
+const FormatVersion = 1
+
+// Phase is where a cluster is in its life.
+type Phase string
+
+// The phases of a cluster.
+const (
+	Creating Phase = "creating"
+	Running  Phase = "running"
+	Deleting Phase = "deleting"
+	Failed   Phase = "failed"
+)
+
+// Record is everything known about one cluster.
+type Record struct {
+	Version   int       `json:"version"`
+	Cluster   Cluster   `json:"cluster"`
+	Phase     Phase     `json:"phase"`
+	Founder   Founder   `json:"founder,omitzero"`
+	Nodes     []Node    `json:"nodes,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+// Founder is the control plane that starts etcd. It is recorded before it is told.
+type Founder struct {
+	Node string `json:"node,omitempty"`
+	// Founded is set before any other node is let in. From then on there is never another founder.
+	Founded bool `json:"founded,omitempty"`
+}
+
+// Change is an edit of a record. Its zero fields change nothing.
+type Change struct {
+	Cluster *Cluster `json:"cluster,omitempty"`
+	Phase   Phase    `json:"phase,omitempty"`
+	Founder *Founder `json:"founder,omitempty"`
+	// Nodes are added, or replace those of the same name.
+	Nodes []Node `json:"nodes,omitempty"`
+}
+
+// Apply makes the change.
+func (r *Record) Apply(change Change, now time.Time) {
+	if change.Cluster != nil {
+		r.Cluster = *change.Cluster
+	}
+	if change.Phase != "" {
+		r.Phase = change.Phase
+	}
+	if change.Founder != nil {
+		r.Founder = *change.Founder
+	}
+	for _, node := range change.Nodes {
+		if i := r.index(node.Name); i >= 0 {
+			r.Nodes[i] = node
+		} else {
+			r.Nodes = append(r.Nodes, node)
+		}
+	}
+	r.UpdatedAt = now
+}
+
+// Node returns the node of that name, or the zero Node.
+func (r *Record) Node(name string) Node {
+	if i := r.index(name); i >= 0 {
+		return r.Nodes[i]
+	}
+	return Node{}
+}
+
+func (r *Record) index(name string) int {
+	return slices.IndexFunc(r.Nodes, func(n Node) bool { return n.Name == name })
+}
+
+// Select returns the nodes that match.
+func (r *Record) Select(match func(Node) bool) []Node {
+	return slices.DeleteFunc(slices.Clone(r.Nodes), func(n Node) bool { return !match(n) })
+}
+
+// APIAddress is where the Kubernetes API answers: the load balancer, or else the lone control plane.
+func (r *Record) APIAddress() Addresses {
+	if lb := r.Cluster.Infra.LoadBalancer; lb.ID != 0 {
+		return lb.Addresses
+	}
+	return r.Node(r.Founder.Node).Addresses
+}
