@@ -26,8 +26,8 @@ type Hardware interface {
 	// DestroyMachine removes a created machine, on or off. It runs at the start
 	// of the delete_server wait; afterwards its addresses go to other machines.
 	DestroyMachine(ctx context.Context, id int64) error
-	// CreateLoadBalancer puts a load balancer's addresses on the network. If
-	// they change, the host is closed and made again with the same ID.
+	// CreateLoadBalancer puts a load balancer's addresses on the network,
+	// until the host is closed.
 	CreateLoadBalancer(ctx context.Context, lb LoadBalancer) (balancer.Host, error)
 }
 
@@ -88,4 +88,15 @@ type Packet struct {
 	Source      netip.Addr
 	Destination netip.Addr
 	Port        uint16 // the destination's; tcp and udp only
+}
+
+// noHardware leaves servers and load balancers as records only.
+type noHardware struct{}
+
+func (noHardware) CreateMachine(context.Context, Machine) error { return nil }
+func (noHardware) PowerOn(context.Context, int64) error         { return nil }
+func (noHardware) PowerOff(context.Context, int64) error        { return nil }
+func (noHardware) DestroyMachine(context.Context, int64) error  { return nil }
+func (noHardware) CreateLoadBalancer(context.Context, LoadBalancer) (balancer.Host, error) {
+	return nil, nil
 }
