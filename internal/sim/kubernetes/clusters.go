@@ -14,12 +14,15 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/slipway/slipway/internal/sim/hetzner"
 	"github.com/slipway/slipway/internal/sim/latency"
 )
 
@@ -31,9 +34,17 @@ var ErrUnavailable = errors.New("the cluster is unavailable")
 type Options struct {
 	// Waits are already divided by the world's speed.
 	Waits latency.Profile
-	// Hetzner carries the controllers' requests to the cloud's API. Without it
-	// the cloud controller and the CSI driver never start.
-	Hetzner http.RoundTripper
+	// Speed divides Kubernetes' own timeouts. Zero means 1.
+	Speed float64
+	// Cloud is what Hetzner's controllers talk to. Without it they never start.
+	Cloud Cloud
+}
+
+// Cloud is the Hetzner API, as the controllers inside a cluster use it.
+type Cloud interface {
+	http.Handler
+	FindServer(token, name string) (hetzner.Machine, error)
+	FindNetwork(token, idOrName string) (int64, error)
 }
 
 // Clusters are all the clusters of one world.
@@ -45,18 +56,18 @@ type Clusters struct {
 
 	mu      sync.Mutex
 	founded []*Cluster
-	stuck   map[string]bool // by workload name
+	stalled map[string]bool // by workload name
 }
 
 // New returns a world with no cluster in it.
 func New(options Options) *Clusters {
 	ctx, stop := context.WithCancel(context.Background())
-	return &Clusters{options: options, ctx: ctx, stop: stop, stuck: map[string]bool{}}
+	return &Clusters{options: options, ctx: ctx, stop: stop, stalled: map[string]bool{}}
 }
 
 // Found makes a new cluster, whose only etcd member is the returned node.
 func (cs *Clusters) Found(config ClusterConfig, founder NodeConfig) (*Node, error) {
-	cluster, err := newCluster(cs, config)
+	cluster, err := newCluster(cs, config, founder.Version)
 	if err != nil {
 		return nil, err
 	}
@@ -84,13 +95,18 @@ func (cs *Clusters) All() []*Cluster {
 func (cs *Clusters) Stall(workload string) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	cs.stuck[workload] = true
+	cs.stalled[workload] = true
 }
 
 func (cs *Clusters) isStalled(workload string) bool {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	return cs.stuck[workload]
+	return cs.stalled[workload]
+}
+
+// scaled returns how long one of Kubernetes' own timeouts lasts in this world.
+func (cs *Clusters) scaled(d time.Duration) time.Duration {
+	return latency.Scale(d, cmp.Or(cs.options.Speed, 1))
 }
 
 // Close stops the controllers. Nodes are their machines' to stop.

@@ -21,7 +21,7 @@ func (e *etcd) hasQuorum() bool {
 func (e *etcd) running() int {
 	count := 0
 	for _, voter := range e.voters {
-		if voter.running {
+		if voter.isRunning() {
 			count++
 		}
 	}
@@ -40,7 +40,7 @@ func (e *etcd) add(node *Node) error {
 		e.voters = append(e.voters, node)
 	case slices.ContainsFunc(e.voters, sameName):
 		return fmt.Errorf("duplicate node name found: etcd already has a member %s", node.config.Name)
-	case e.learner != nil:
+	case e.learner != nil && e.learner.config.Host != node.config.Host:
 		return fmt.Errorf("%w: etcdserver: too many learner members in cluster", ErrUnavailable)
 	case e.running() < len(e.voters):
 		return fmt.Errorf("%w: etcdserver: unhealthy cluster", ErrUnavailable)
@@ -82,7 +82,7 @@ func (c *Cluster) Members() []string {
 // On public addresses that depends on the firewalls.
 func (c *Cluster) checkPeers(joiner NodeConfig) error {
 	c.mu.Lock()
-	peers := slices.DeleteFunc(slices.Clone(c.etcd.voters), func(voter *Node) bool { return !voter.running })
+	peers := slices.DeleteFunc(slices.Clone(c.etcd.voters), func(voter *Node) bool { return !voter.isRunning() })
 	c.mu.Unlock()
 	for _, peer := range peers {
 		there := netip.AddrPortFrom(peer.config.address(), etcdPeerPort)

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"time"
 )
 
 // A Node is one machine's part in a cluster: its kubelet and, on a control
@@ -22,8 +23,10 @@ type Node struct {
 	certificate  tls.Certificate
 
 	// The cluster's mutex guards these.
-	running bool
-	stopAPI func()
+	uptime    context.Context // nil or ended while the node is stopped
+	halt      context.CancelFunc
+	stoppedAt time.Time
+	stopAPI   func()
 }
 
 // Cluster returns the cluster that the node belongs to.
@@ -49,8 +52,19 @@ func (n *Node) Start(ctx context.Context) error {
 	if !c.etcd.hasQuorum() {
 		return errNoQuorum
 	}
-	return c.registerLocked(n)
+	n.runLocked()
+	c.registerLocked(n)
+	return nil
 }
+
+func (n *Node) runLocked() {
+	if !n.isRunning() {
+		n.uptime, n.halt = context.WithCancel(n.cluster.world.ctx)
+	}
+	n.cluster.wake()
+}
+
+func (n *Node) isRunning() bool { return n.uptime != nil && n.uptime.Err() == nil }
 
 func (n *Node) startControlPlane() error {
 	c := n.cluster
@@ -66,9 +80,8 @@ func (n *Node) startControlPlane() error {
 		}
 		n.stopAPI = n.serve(listener)
 	}
-	n.running = true
+	n.runLocked()
 	c.etcd.promote(n)
-	c.wake()
 	return nil
 }
 
@@ -99,7 +112,11 @@ func (n *Node) Stop() {
 	c := n.cluster
 	c.mu.Lock()
 	stopAPI := n.stopAPI
-	n.running, n.stopAPI = false, nil
+	n.stopAPI = nil
+	if n.isRunning() {
+		n.halt()
+		n.stoppedAt = time.Now()
+	}
 	c.wake()
 	c.mu.Unlock()
 	if stopAPI != nil {

@@ -1,0 +1,72 @@
+package kubernetes
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// installBundled makes the objects that a distribution starts a cluster with.
+func (c *Cluster) installBundled() error {
+	var objects []Object
+	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
+		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	}
+	objects = append(objects,
+		bundledService(metav1.NamespaceDefault, "kubernetes", 443),
+		bundledService(metav1.NamespaceSystem, "kube-dns", 53),
+	)
+	if c.config.Distribution == Kubeadm {
+		objects = append(objects, coreDNS(2), kubeProxy())
+	} else {
+		objects = append(objects, coreDNS(1))
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, object := range objects {
+		if err := c.writeLocked(object, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func bundledService(namespace, name string, port int32) *corev1.Service {
+	return &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: port}}},
+	}
+}
+
+// coreDNS may run on control planes, but not on a node that still waits for
+// the cloud controller.
+func coreDNS(replicas int32) *appsv1.Deployment {
+	selector, template := bundledPods("kube-dns", corev1.PodSpec{
+		Containers: []corev1.Container{{Name: "coredns", Image: "coredns"}},
+		Tolerations: []corev1.Toleration{
+			{Key: "CriticalAddonsOnly", Operator: corev1.TolerationOpExists},
+			{Key: roleLabelPrefix + "control-plane", Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
+		},
+	})
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "coredns", Labels: template.Labels},
+		Spec:       appsv1.DeploymentSpec{Replicas: &replicas, Selector: selector, Template: template},
+	}
+}
+
+func kubeProxy() *appsv1.DaemonSet {
+	selector, template := bundledPods("kube-proxy", corev1.PodSpec{
+		HostNetwork: true,
+		Containers:  []corev1.Container{{Name: "kube-proxy", Image: "kube-proxy"}},
+		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+	})
+	return &appsv1.DaemonSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-proxy", Labels: template.Labels},
+		Spec:       appsv1.DaemonSetSpec{Selector: selector, Template: template},
+	}
+}
+
+func bundledPods(app string, spec corev1.PodSpec) (*metav1.LabelSelector, corev1.PodTemplateSpec) {
+	labels := map[string]string{"k8s-app": app}
+	return &metav1.LabelSelector{MatchLabels: labels}, corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec}
+}

@@ -1,0 +1,68 @@
+package kubernetes
+
+import (
+	"context"
+	"time"
+)
+
+// A pass is one look of all controllers at a cluster, under its mutex.
+type pass struct {
+	*Cluster
+	now time.Time
+	// next is the earliest moment at which time alone will change something.
+	next time.Time
+}
+
+// wake asks the controllers for another pass.
+func (c *Cluster) wake() {
+	select {
+	case c.wakeUp <- struct{}{}:
+	default:
+	}
+}
+
+// runControllers makes a pass after every change and at every deadline, and
+// otherwise sleeps.
+func (c *Cluster) runControllers(ctx context.Context) {
+	for {
+		var deadline <-chan time.Time
+		if next := c.reconcile(); !next.IsZero() {
+			deadline = time.After(time.Until(next))
+		}
+		select {
+		case <-c.wakeUp:
+		case <-deadline:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// reconcile runs the controllers until none has more to do, and returns the
+// next deadline, if any. Without quorum nothing can be written.
+func (c *Cluster) reconcile() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := &pass{Cluster: c, now: time.Now()}
+	for revision := -1; revision != c.store.revision() && c.etcd.hasQuorum(); {
+		revision = c.store.revision()
+		p.monitorNodes()
+		p.runWorkloads()
+		p.runCloudController()
+		p.runCSIController()
+	}
+	return p.next
+}
+
+// hasPassed reports whether a wait that began at a moment is over. If not, the
+// controllers wake when it is.
+func (p *pass) hasPassed(wait time.Duration, since time.Time) bool {
+	end := since.Add(wait)
+	if !end.After(p.now) {
+		return true
+	}
+	if p.next.IsZero() || end.Before(p.next) {
+		p.next = end
+	}
+	return false
+}

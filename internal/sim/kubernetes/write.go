@@ -1,0 +1,187 @@
+package kubernetes
+
+import (
+	"fmt"
+	"reflect"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/applyconfigurations"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// strictDecoder reads JSON, YAML and protobuf, and refuses unknown fields.
+var strictDecoder = serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).UniversalDeserializer()
+
+var typeConverter = sync.OnceValue(func() managedfields.TypeConverter {
+	return applyconfigurations.NewTypeConverter(scheme.Scheme)
+})
+
+// A target is what a request's path names: a collection if it has no name.
+type target struct {
+	kind *kind
+	types.NamespacedName
+}
+
+func (t target) notFound() error {
+	return apierrors.NewNotFound(t.kind.resource.GroupResource(), t.Name)
+}
+
+func decode(body []byte) (Object, error) {
+	object, gvk, err := strictDecoder.Decode(body, nil, nil)
+	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	if kindOf(object) == nil {
+		return nil, notModelled(gvk.Kind)
+	}
+	return object.(Object), nil
+}
+
+// decode reads a request's object, which must agree with the path.
+func (t target) decode(body []byte) (Object, error) {
+	object, err := decode(body)
+	if err != nil {
+		return nil, err
+	}
+	mismatch := ""
+	switch {
+	case kindOf(object) != t.kind:
+		mismatch = "kind"
+	case t.Name != "" && object.GetName() != t.Name:
+		mismatch = "name"
+	case t.kind.namespaced && object.GetNamespace() != "" && object.GetNamespace() != t.Namespace:
+		mismatch = "namespace"
+	default:
+		object.SetNamespace(t.Namespace)
+		return object, nil
+	}
+	return nil, apierrors.NewBadRequest(fmt.Sprintf("the %s of the object does not match the one on the URL", mismatch))
+}
+
+// fieldManager is the real API server's implementation of server-side apply.
+func (k *kind) fieldManager() (*managedfields.FieldManager, error) {
+	s := scheme.Scheme
+	return managedfields.NewDefaultFieldManager(typeConverter(), s, s, s, k.gvk(), k.resource.GroupVersion(), "", nil)
+}
+
+func (c *Cluster) create(t target, body []byte, manager string) (Object, error) {
+	object, err := t.decode(body)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := t.kind.fieldManager()
+	if err != nil {
+		return nil, err
+	}
+	object = fields.UpdateNoErrors(t.kind.newObject(), object, manager).(Object)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.store.objects[t.kind][keyOf(object)] != nil {
+		return nil, apierrors.NewAlreadyExists(t.kind.resource.GroupResource(), object.GetName())
+	}
+	return object, c.writeLocked(object, nil)
+}
+
+func (c *Cluster) apply(t target, body []byte, manager string, force bool) (object Object, created bool, err error) {
+	if _, err := t.decode(body); err != nil {
+		return nil, false, err
+	}
+	intent := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal(body, &intent.Object); err != nil {
+		return nil, false, apierrors.NewBadRequest(err.Error())
+	}
+	fields, err := t.kind.fieldManager()
+	if err != nil {
+		return nil, false, err
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	old, live := c.store.objects[t.kind][t.NamespacedName], t.kind.newObject()
+	if old != nil {
+		live = clone(old)
+	}
+	merged, err := fields.Apply(live, intent, manager, force)
+	if err != nil {
+		return nil, false, err
+	}
+	object = merged.(Object)
+	object.SetNamespace(t.Namespace)
+	return object, old == nil, c.writeLocked(object, old)
+}
+
+// writeLocked defaults, validates and stores a user's object. Old is nil for a new one.
+func (c *Cluster) writeLocked(object, old Object) error {
+	if namespace := object.GetNamespace(); namespace != "" {
+		if _, ok := get[*corev1.Namespace](c.store, "", namespace); !ok {
+			return apierrors.NewNotFound(corev1.Resource("namespaces"), namespace)
+		}
+	}
+	keepStatus(object, old)
+	c.defaultLocked(object)
+	if problems := validate(object, old); len(problems) > 0 {
+		return apierrors.NewInvalid(kindOf(object).gvk().GroupKind(), object.GetName(), problems)
+	}
+	countGeneration(object, old)
+	c.store.put(object)
+	c.wake()
+	return nil
+}
+
+// keepStatus discards a user's status, which only controllers write.
+func keepStatus(object, old Object) {
+	status := part(object, "Status")
+	if !status.IsValid() {
+		return
+	}
+	if old == nil {
+		status.Set(reflect.Zero(status.Type()))
+	} else {
+		status.Set(part(clone(old), "Status"))
+	}
+}
+
+func countGeneration(object, old Object) {
+	switch spec := part(object, "Spec"); {
+	case !spec.IsValid():
+	case old == nil:
+		object.SetGeneration(1)
+	case !equality.Semantic.DeepEqual(spec.Interface(), part(old, "Spec").Interface()):
+		object.SetGeneration(old.GetGeneration() + 1)
+	}
+}
+
+// delete removes an object, or marks it if finalizers hold it.
+func (c *Cluster) delete(t target) (Object, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.wake()
+	object := c.store.objects[t.kind][t.NamespacedName]
+	if object == nil {
+		return nil, t.notFound()
+	}
+	if len(object.GetFinalizers()) > 0 {
+		if object.GetDeletionTimestamp() == nil {
+			object = clone(object)
+			object.SetDeletionTimestamp(new(metav1.Now()))
+			c.store.put(object)
+		}
+		return object, nil
+	}
+	if node, ok := object.(*corev1.Node); ok {
+		c.deleteNodeLocked(node)
+	} else {
+		c.store.remove(object)
+	}
+	return object, nil
+}
