@@ -1,11 +1,16 @@
 // Package spec is the cluster file: its types, defaults and validation.
+//
+// The types are the single source of the file's keys. Beside its json name, a field's tag may
+// give its default, and case:"lower" for a value whose letter case does not matter.
 package spec
+
+import "cmp"
 
 // Cluster is a cluster file. After Parse, every default is filled in, except a missing Name.
 type Cluster struct {
 	Name string `json:"name,omitempty"`
 	// Location is where servers and the load balancer go; it sets the network zone.
-	Location string `json:"location"`
+	Location string `json:"location" default:"fsn1" case:"lower"`
 	// Labels go on every Hetzner resource.
 	Labels     map[string]string `json:"labels,omitempty"`
 	Kubernetes Kubernetes        `json:"kubernetes"`
@@ -16,11 +21,11 @@ type Cluster struct {
 
 // Kubernetes says what runs on the nodes.
 type Kubernetes struct {
-	Distribution Distribution `json:"distribution"`
+	Distribution Distribution `json:"distribution" default:"k3s"`
 	// Version is a minor (1.36) or an exact version (1.36.3, 1.36.3+k3s1), without a leading v.
 	// Empty means the catalog's default.
-	Version string `json:"version,omitempty"`
-	CNI     CNI    `json:"cni"`
+	Version string `json:"version,omitempty" case:"lower"`
+	CNI     CNI    `json:"cni" default:"flannel"`
 }
 
 // Distribution is a way of installing Kubernetes.
@@ -32,19 +37,26 @@ const (
 	Kubeadm Distribution = "kubeadm"
 )
 
+func (Distribution) choices() choices { return oneOf(K3s, Kubeadm).andLater("k0s") }
+
 // CNI is the pod network.
 type CNI string
 
 // Flannel is the default pod network.
 const Flannel CNI = "flannel"
 
+func (CNI) choices() choices { return oneOf(Flannel).andLater("calico", "cilium", "none") }
+
+// defaultImage is for a cluster that names no operating system.
+const defaultImage = "ubuntu-24.04"
+
 // OS names a node's operating system: an Image, or a URL with its SHA256 and Family.
 type OS struct {
 	// Image is a Hetzner image, a snapshot ID or an image in the catalog.
-	Image string `json:"image,omitempty"`
+	Image string `json:"image,omitempty" case:"lower"`
 	// URL is a disk image of one's own, which the rescue system writes.
 	URL    string `json:"url,omitempty"`
-	SHA256 string `json:"sha256,omitempty"`
+	SHA256 string `json:"sha256,omitempty" case:"lower"`
 	Family Family `json:"family,omitempty"`
 }
 
@@ -57,13 +69,15 @@ const (
 	Ignition  Family = "ignition"
 )
 
+func (Family) choices() choices { return oneOf(CloudInit, Ignition) }
+
 // Pool is a group of like nodes.
 type Pool struct {
 	Name string `json:"name"`
-	Role Role   `json:"role"`
+	Role Role   `json:"role" default:"worker"`
 	// Type is a Hetzner server type.
-	Type  string `json:"type"`
-	Count int    `json:"count"`
+	Type  string `json:"type" case:"lower"`
+	Count int    `json:"count" default:"1"`
 	// Labels go on the pool's servers, over the cluster's.
 	Labels map[string]string `json:"labels,omitempty"`
 	// OS overrides the cluster's. Cluster.PoolOS gives the result.
@@ -79,6 +93,8 @@ const (
 	Worker       Role = "worker"
 )
 
+func (Role) choices() choices { return oneOf(ControlPlane, Worker).andLater("ingress") }
+
 // Addons switches the optional addons. The cloud controller manager is always there.
 type Addons struct {
 	CSI Addon `json:"csi"`
@@ -86,7 +102,7 @@ type Addons struct {
 
 // Addon is the settings that every addon has.
 type Addon struct {
-	Enabled bool `json:"enabled"`
+	Enabled bool `json:"enabled" default:"true"`
 }
 
 // Count is the number of nodes with the role.
@@ -103,10 +119,17 @@ func (c Cluster) Count(role Role) int {
 // HasLoadBalancer reports whether the API stands behind a load balancer.
 func (c Cluster) HasLoadBalancer() bool { return c.Count(ControlPlane) > 1 }
 
-// PoolOS is the operating system of the pool's nodes.
+// PoolOS is the operating system of the pool's nodes: the cluster's, overridden key by key.
+// An image replaces all of it, and a URL never inherits the hash of another.
 func (c Cluster) PoolOS(pool Pool) OS {
-	if pool.OS == (OS{}) {
-		return c.OS
+	own, inherited := pool.OS, c.OS
+	if own.Image != "" {
+		return own
 	}
-	return pool.OS
+	if own.URL != "" && own.URL != inherited.URL {
+		inherited = OS{URL: own.URL, Family: inherited.Family}
+	}
+	inherited.SHA256 = cmp.Or(own.SHA256, inherited.SHA256)
+	inherited.Family = cmp.Or(own.Family, inherited.Family)
+	return inherited
 }

@@ -1,0 +1,34 @@
+package spec
+
+import (
+	"reflect"
+	"strings"
+)
+
+// Parse reads a cluster file, in YAML or JSON, and fills in its defaults.
+// Any error is of type Problems.
+func Parse(text []byte) (Cluster, error) {
+	root, err := readDocument(text)
+	if err != nil {
+		return Cluster{}, err
+	}
+	cluster := withDefaults(reflect.TypeFor[Cluster]()).Interface().(Cluster)
+	r := newReport()
+	r.decode(root, "", reflect.ValueOf(&cluster).Elem())
+	cluster.Kubernetes.Version = withoutV(cluster.Kubernetes.Version)
+	if cluster.OS == (OS{}) {
+		cluster.OS.Image = defaultImage
+	}
+	r.checkCluster(cluster)
+	if err := r.err(); err != nil {
+		return Cluster{}, err
+	}
+	return cluster, nil
+}
+
+func withoutV(version string) string {
+	if bare := strings.TrimPrefix(version, "v"); versionSyntax.MatchString(bare) {
+		return bare
+	}
+	return version
+}

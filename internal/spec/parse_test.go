@@ -1,0 +1,157 @@
+package spec_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/slipway/slipway/internal/spec"
+)
+
+const (
+	control = "pools:\n  - {name: control, role: control-plane, type: cx23}\n"
+	hash    = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+	ownDisk = "os: {url: 'https://example.com/a.raw.xz', sha256: " + hash + ", family: ignition}\n"
+)
+
+func parse(t *testing.T, text string) spec.Cluster {
+	t.Helper()
+	cluster, err := spec.Parse([]byte(text))
+	require.NoError(t, err)
+	encoded, err := json.Marshal(cluster)
+	require.NoError(t, err)
+	again, err := spec.Parse(encoded)
+	require.NoError(t, err, "%s", encoded)
+	require.Equal(t, cluster, again, "its JSON must mean the same")
+	return cluster
+}
+
+func TestDefaults(t *testing.T) {
+	want := spec.Cluster{
+		Location:   "fsn1",
+		Kubernetes: spec.Kubernetes{Distribution: spec.K3s, CNI: spec.Flannel},
+		OS:         spec.OS{Image: "ubuntu-24.04"},
+		Pools: []spec.Pool{
+			{Name: "control", Role: spec.ControlPlane, Type: "cx23", Count: 1},
+			{Name: "web", Role: spec.Worker, Type: "cx33", Count: 1},
+		},
+		Addons: spec.Addons{CSI: spec.Addon{Enabled: true}},
+	}
+	const pools = control + "  - {name: web, type: cx33}\n"
+	require.Equal(t, want, parse(t, pools))
+	require.Equal(t, want, parse(t, "name:\nlocation: ''\nlabels: {}\nkubernetes:\nos: ~\naddons:\n  csi:\n"+pools))
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const plain = `# Grüße
+name: shop
+location: nbg1
+kubernetes:
+  distribution: kubeadm
+  version: "1.30"
+pools:
+  - {name: control, role: control-plane, type: cx23, count: 3}
+  - {name: spare, type: cx23, count: 0, labels: {Tier: "007"}}
+addons: {csi: {enabled: false}}
+`
+	want := parse(t, plain)
+	require.Equal(t, "1.30", want.Kubernetes.Version)
+	require.Equal(t, spec.Pool{Name: "spare", Role: spec.Worker, Type: "cx23", Labels: map[string]string{"Tier": "007"}}, want.Pools[1])
+	require.False(t, want.Addons.CSI.Enabled)
+
+	edit := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(plain) }
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(edit("\n", "\r\n"))
+	require.NoError(t, err)
+	tabbed, err := json.MarshalIndent(want, "", "\t")
+	require.NoError(t, err)
+	for name, text := range map[string]string{
+		"CRLF":              edit("\n", "\r\n"),
+		"BOM":               "\uFEFF" + plain,
+		"UTF-16":            utf16,
+		"Latin-1 comment":   edit("Grüße", "Gr\xfc\xdfe"),
+		"JSON with tabs":    string(tabbed),
+		"no final newline":  strings.TrimSpace(plain),
+		"document markers":  "---\n" + plain + "...\n",
+		"empty documents":   "---\n# a header\n---\n" + plain + "---\n",
+		"directive":         "%YAML 1.2\n---\n" + plain,
+		"letter case":       edit("pools", "Pools", "type", "TYPE", "cx23", "CX23", "nbg1", "NBG1", "kubeadm", "Kubeadm"),
+		"stray spaces":      edit("shop", `" shop "`, "location:", "location :", "\n", " \t\n"),
+		"unquoted numbers":  edit(`"1.30"`, "1.30", `"007"`, "007"),
+		"quoted numbers":    edit("count: 3", `count: "3"`, "count: 0", "count: 0.0"),
+		"leading v":         edit(`"1.30"`, "v1.30"),
+		"no for false":      edit("false", "No"),
+		"tag":               edit(`"1.30"`, "!!str 1.30"),
+		"block text":        edit("shop", ">\n  shop"),
+		"anchor on a value": edit("type: cx23, count: 3", "type: &small cx23, count: 3", "type: cx23, count: 0", "type: *small, count: 0"),
+		"merge":             edit("{name: control", "&base {name: control", "name: spare, type: cx23", "name: spare, role: worker, <<: *base"),
+	} {
+		t.Run(name, func(t *testing.T) { require.Equal(t, want, parse(t, text)) })
+	}
+}
+
+func TestPoolOS(t *testing.T) {
+	other := strings.Repeat("f", 64)
+	for override, want := range map[string]spec.OS{
+		"{}":                   {URL: "https://example.com/a.raw.xz", SHA256: hash, Family: spec.Ignition},
+		"{image: debian-13}":   {Image: "debian-13"},
+		"{image: 123456}":      {Image: "123456"},
+		"{family: cloud-init}": {URL: "https://example.com/a.raw.xz", SHA256: hash, Family: spec.CloudInit},
+		"{url: 'http://example.com/b.qcow2?v=2', sha256: " + strings.ToUpper(other) + "}": {
+			URL: "http://example.com/b.qcow2?v=2", SHA256: other, Family: spec.Ignition,
+		},
+	} {
+		cluster := parse(t, ownDisk+control+"  - {name: web, type: cx23, os: "+override+"}")
+		require.Equal(t, want, cluster.PoolOS(cluster.Pools[1]), override)
+	}
+}
+
+func TestLargestClusters(t *testing.T) {
+	for controlPlanes, workers := range map[int]int{1: 99, 3: 96} {
+		const pools = "pools: [{name: a, role: control-plane, type: cx23, count: %d}, {name: b, type: cx23, count: %d}]"
+		parse(t, fmt.Sprintf(pools, controlPlanes, workers))
+		_, err := spec.Parse(fmt.Appendf(nil, pools, controlPlanes, workers+1))
+		require.ErrorContains(t, err, "servers are too many")
+	}
+}
+
+func TestExamples(t *testing.T) {
+	files, err := filepath.Glob("../../examples/*.yaml")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		require.NoError(t, err)
+		t.Run(filepath.Base(file), func(t *testing.T) { parse(t, string(text)) })
+	}
+}
+
+func TestNames(t *testing.T) {
+	for range 100 {
+		require.NoError(t, spec.CheckName(spec.RandomName()))
+	}
+	require.NoError(t, spec.CheckName(strings.Repeat("a", 32)))
+	for _, name := range []string{"", "Prod", "-a", "a-", "a.b", "a_b", "a b", "a\n", "../a", "ä", strings.Repeat("a", 33)} {
+		require.Error(t, spec.CheckName(name), "%q", name)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(ownDisk + control)
+	f.Add("name: a\nlabels: &l {a/b: c}\npools:\n  - &p\n    name: a\n    role: control-plane\n    type: |\n      b\n    labels: *l\n  - {<<: *p, name: !!str b, role: worker}\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := spec.Parse([]byte(text)); err != nil {
+			var problems spec.Problems
+			require.ErrorAs(t, err, &problems)
+			require.Len(t, strings.Split(err.Error(), "\n"), len(problems))
+			require.NotContains(t, err.Error(), "\x1b")
+			return
+		}
+		parse(t, text)
+	})
+}

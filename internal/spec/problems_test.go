@@ -1,0 +1,119 @@
+package spec_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/internal/spec"
+)
+
+func TestEveryProblemAtOnce(t *testing.T) {
+	const file = `name: My_Shop
+# a comment
+locaton: fsn1
+protect: true
+pools:
+  - name: control
+    role: control-plane
+    type: cx23
+    count: 2
+  - {name: control, tpye: cx33}
+  - name: web
+`
+	const want = `1:7: name: "My_Shop" is not a valid name: use lower-case letters and digits, with hyphens between them
+3:1: locaton: unknown key "locaton"; did you mean "location"?
+4:1: protect: key "protect" is not supported by this release, which has: name, location, labels, kubernetes, os, pools, addons
+9:12: pools[0].count: the cluster has 2 control planes, but etcd's majority needs an odd number; use 1 or 3
+10:12: pools[1].name: "control" is also the name of pools[0]; each pool needs its own
+10:21: pools[1].tpye: unknown key "tpye"; did you mean "type"?
+11:5: pools[2].type: is required, such as cx23`
+	for _, lineEnd := range []string{"\n", "\r\n"} {
+		_, err := spec.Parse([]byte(strings.ReplaceAll(file, "\n", lineEnd)))
+		require.EqualError(t, err, want)
+	}
+}
+
+func TestOneMistakeIsOneProblem(t *testing.T) {
+	web := func(keys string) string { return control + "  - {name: web, type: cx23, " + keys + "}\n" }
+	disk := func(url string) string {
+		return strings.Replace(ownDisk, "https://example.com/a.raw.xz", url, 1) + control
+	}
+	aliases := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 20; i++ {
+		aliases += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9)+"x")
+	}
+
+	for name, c := range map[string]struct{ file, want string }{
+		"empty file":       {"# nothing\n", "1:1: the file is empty"},
+		"not a section":    {"hello", "must be a section of keys (name, location,"},
+		"syntax":           {control + "name: [a\n", "3:7: not valid YAML or JSON"},
+		"two documents":    {control + "---\n" + control, "4:1: a second document"},
+		"repeated key":     {"name: a\nName: b\n" + control, "2:1: name: is already set on line 1"},
+		"repeated label":   {"labels: {a: b, a: c}\n" + control, "labels.a: is already set"},
+		"unknown alias":    {"name: *a\n" + control, `no anchor "a"`},
+		"alias to itself":  {"labels: &a {b: *a}\n" + control, `no anchor "a"`},
+		"merge of a value": {"labels: {<<: a}\n" + control, "<< merges sections"},
+		"foreign tag":      {"name: !env NAME\n" + control, `the tag "!env"`},
+
+		"too large":     {control + strings.Repeat("#", spec.MaxSize), "larger than 256 KiB"},
+		"deep brackets": {strings.Repeat("[", 100_000), "nested more than 32"},
+		"deep lists":    {strings.Repeat("- ", 1000) + "a", "nested more than 32"},
+		"too long":      {strings.Repeat("a: b\n", 40_000), "more than 10000 keys"},
+		"alias bomb":    {aliases, "with its aliases written out"},
+
+		"unknown key":        {"colour: red\n" + control, `unknown key "colour"; use one of: name,`},
+		"key with an escape": {`"a\e[2J": b` + "\n" + control, `["a\x1b[2J"]: unknown key`},
+		"misspelt section":   {strings.Replace(control, "pools", "pool", 1), `did you mean "pools"?`},
+		"misspelt role":      {strings.Replace(control, "control-plane", "controlplane", 1), `did you mean "control-plane"?`},
+		"misspelt later key": {web("taint: []"), `did you mean "taints", which is not supported by this release?`},
+		"later key":          {"addons: {csi: {version: 2}}\n" + control, `addons.csi.version: key "version" is not supported by this release`},
+		"later value":        {"kubernetes: {distribution: k0s}\n" + control, `value "k0s" is not supported by this release, which has: k3s, kubeadm`},
+		"later image":        {"os: {image: microos}\n" + control, "not supported by this release"},
+		"channel":            {"kubernetes: {version: stable}\n" + control, "not supported by this release"},
+
+		"value for a section": {"addons: {csi: false}\n" + control, "addons.csi: must be a section of keys (enabled), not a single value"},
+		"section for a list":  {"pools: {name: a}", "pools: must be a list"},
+		"not a boolean":       {"addons: {csi: {enabled: maybe}}\n" + control, "must be true or false"},
+		"fraction":            {web("count: 1.5"), "must be a whole number"},
+		"huge count":          {web("count: 9223372036854775807"), "out of range"},
+		"negative count":      {web("count: -1"), "must not be negative"},
+
+		"no pools":            {"name: a", "pools: is required"},
+		"empty pool":          {control + "  - ~\n", "pools[1]: is empty"},
+		"no control plane":    {"pools: [{name: web, type: cx23}]", "no pool has role: control-plane"},
+		"zero control planes": {strings.Replace(control, "}", ", count: 0}", 1), "must be at least 1"},
+		"even across pools":   {web("role: control-plane"), "has 2 control planes"},
+		"long pool name":      {strings.Replace(control, "control,", strings.Repeat("a", 25)+",", 1), "it may have 24"},
+		"location":            {"location: fsn1; reboot\n" + control, "is not a name like fsn1"},
+
+		"major version":      {"kubernetes: {version: 1}\n" + control, "is not a minor version"},
+		"lone v":             {"kubernetes: {version: v}\n" + control, "is not a minor version"},
+		"k3s suffix":         {"kubernetes: {distribution: kubeadm, version: 1.36.3+k3s1}\n" + control, "a release of k3s, not kubeadm"},
+		"slipway's label":    {web("labels: {slipway/id: a}"), `pools[1].labels["slipway/id"]: the prefix slipway/ is reserved`},
+		"Hetzner's label":    {"labels: {hetzner.cloud/a: b}\n" + control, "is reserved"},
+		"label prefix":       {"labels: {Example.com/a: b}\n" + control, "lower-case domain name"},
+		"label name":         {"labels: {a/b/c: d}\n" + control, "a label's name"},
+		"selector in labels": {"labels: {a: 'b,c=d'}\n" + control, `the value "b,c=d"`},
+
+		"image and disk":      {strings.Replace(ownDisk, "{", "{image: debian-13, ", 1) + control, "takes no url"},
+		"family for an image": {web("os: {family: ignition}"), `pools[1].os: the image "ubuntu-24.04" takes no`},
+		"no family":           {strings.Replace(ownDisk, ", family: ignition", "", 1) + control, "os.family: is required"},
+		"another disk's hash": {ownDisk + web("os: {url: 'https://example.com/b.img'}"), "pools[1].os.sha256: is required"},
+		"short hash":          {strings.Replace(ownDisk, hash, "abc", 1) + control, "64 hexadecimal digits"},
+		"URL scheme":          {disk("file:///a.raw"), "http or https"},
+		"URL password":        {disk("https://me:hunter2@example.com/a.raw"), "user name or password"},
+		"URL ending":          {disk("https://example.com/a.iso?b.raw"), "must end in"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := spec.Parse([]byte(c.file))
+			var problems spec.Problems
+			require.ErrorAs(t, err, &problems)
+			require.Len(t, problems, 1, "%v", err)
+			require.Contains(t, err.Error(), c.want)
+			require.NotContains(t, err.Error(), "hunter2")
+		})
+	}
+}
