@@ -1,0 +1,158 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"github.com/slipway/slipway/internal/catalog"
+	"github.com/slipway/slipway/internal/sim/hetzner"
+	"github.com/slipway/slipway/internal/sim/machine/programs"
+	"github.com/slipway/slipway/internal/sim/machine/vfs"
+	"github.com/slipway/slipway/internal/sim/mirror"
+	"github.com/slipway/slipway/internal/sim/vnet"
+)
+
+var (
+	architectures = map[string]catalog.Arch{"x86": catalog.AMD64, "arm": catalog.ARM64}
+	// privateInterfaces all occur at Hetzner, so nothing may rely on one of them.
+	privateInterfaces = []string{"enp7s0", "ens10", "eth1"}
+
+	errNotBooted = errors.New("the machine has not booted")
+)
+
+// Machine is one server.
+type Machine struct {
+	fleet      *Fleet
+	server     hetzner.Machine
+	arch       catalog.Arch
+	interfaces []programs.Interface
+	host       *vnet.Host
+	disk       *disk
+
+	// power is held while the power is switched.
+	power    sync.Mutex
+	cutPower func() // nil while off
+
+	mu      sync.Mutex
+	booted  *installation // the latest, even if it no longer runs
+	bootErr error
+}
+
+func newMachine(fleet *Fleet, server hetzner.Machine) (*Machine, error) {
+	arch, ok := architectures[server.Architecture]
+	if !ok {
+		return nil, fmt.Errorf("unknown architecture %q", server.Architecture)
+	}
+	addresses := vnet.Addresses{Public: server.PublicIPv4}
+	var interfaces []programs.Interface
+	if server.PublicIPv4.IsValid() {
+		interfaces = append(interfaces, programs.Interface{Name: "eth0", Address: server.PublicIPv4})
+	}
+	if private := server.Private; private != nil {
+		addresses.Private, addresses.NetworkID = private.IP, private.NetworkID
+		name := privateInterfaces[server.ID%int64(len(privateInterfaces))]
+		interfaces = append(interfaces, programs.Interface{Name: name, Address: private.IP})
+	}
+	stock := mirror.Disk{Name: server.Image, Family: mirror.CloudInit, Arch: arch}
+	return &Machine{
+		fleet: fleet, server: server, arch: arch, interfaces: interfaces,
+		host: fleet.config.Network.NewHost(addresses),
+		disk: &disk{raw: stock.Bytes(), writeTime: fleet.config.Waits.ImageWrite},
+	}, nil
+}
+
+// Name is the server's name.
+func (m *Machine) Name() string { return m.server.Name }
+
+// Image names the system that booted last: a stock image, "fedora-coreos", [mirror.OwnImage] or "rescue".
+func (m *Machine) Image() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.booted == nil {
+		return ""
+	}
+	return m.booted.image.Name
+}
+
+// BootError is why the latest boot failed, as the console would show it, or nil.
+func (m *Machine) BootError() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.bootErr
+}
+
+// ReadFile reads a file of the system that booted last.
+func (m *Machine) ReadFile(name string) ([]byte, error) {
+	files, err := m.files()
+	if err != nil {
+		return nil, err
+	}
+	return files.ReadFile(name)
+}
+
+// Stat describes a file of the system that booted last.
+func (m *Machine) Stat(name string) (fs.FileInfo, error) {
+	files, err := m.files()
+	if err != nil {
+		return nil, err
+	}
+	return files.Stat(name)
+}
+
+func (m *Machine) files() (vfs.View, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.booted == nil {
+		return vfs.View{}, errNotBooted
+	}
+	return m.booted.files, nil
+}
+
+func (m *Machine) powerOn() {
+	m.power.Lock()
+	defer m.power.Unlock()
+	if m.cutPower != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	first := m.fleet.config.NextBoot(m.server.ID)
+	running.Go(func() { m.run(ctx, first) })
+	m.cutPower = func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (m *Machine) powerOff() {
+	m.power.Lock()
+	defer m.power.Unlock()
+	if m.cutPower != nil {
+		m.cutPower()
+		m.cutPower = nil
+	}
+}
+
+// run boots again after each reboot, until a boot fails or the power is cut.
+func (m *Machine) run(ctx context.Context, boot hetzner.Boot) {
+	for {
+		err := m.boot(ctx, boot)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.bootErr = err
+			return
+		}
+		boot = m.fleet.config.NextBoot(m.server.ID)
+	}
+}
+
+func (m *Machine) suffers(kind FaultKind, subject string) bool {
+	return m.fleet.faults.strikes(kind, m.Name(), subject)
+}

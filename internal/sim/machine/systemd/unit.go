@@ -1,0 +1,153 @@
+package systemd
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/unit"
+
+	"github.com/slipway/slipway/internal/sim/machine/shell"
+	"github.com/slipway/slipway/internal/sim/machine/vfs"
+)
+
+const (
+	// AdminDir holds the units that override all others.
+	AdminDir = "/etc/systemd/system"
+	// BootTarget wants the units that start at boot.
+	BootTarget = "multi-user.target"
+
+	wantsDir = AdminDir + "/" + BootTarget + ".wants"
+)
+
+var (
+	unitDirs = []string{AdminDir, "/usr/local/lib/systemd/system", "/usr/lib/systemd/system"}
+
+	// knownKeys are the settings that are modelled, or that change nothing in a simulation.
+	knownKeys = map[string][]string{
+		"Unit": strings.Fields("Description Documentation After Before Wants Requires StartLimitIntervalSec StartLimitBurst"),
+		"Service": strings.Fields(`Type ExecStart ExecStartPre ExecReload Environment EnvironmentFile Restart RestartSec
+			KillMode Delegate LimitNOFILE LimitNPROC LimitCORE TasksMax OOMScoreAdjust TimeoutStartSec TimeoutStopSec
+			StartLimitInterval CPUAccounting MemoryAccounting`),
+		"Install": {"WantedBy"},
+	}
+)
+
+// unitFile holds a unit's settings by key, with its drop-ins applied.
+type unitFile map[string][]string
+
+func (u unitFile) last(key string) string {
+	if len(u[key]) == 0 {
+		return ""
+	}
+	return u[key][len(u[key])-1]
+}
+
+func (u unitFile) words(key string) []string { return strings.Fields(strings.Join(u[key], " ")) }
+
+func (u unitFile) restartDelay() (time.Duration, error) {
+	text := strings.Replace(cmp.Or(u.last("RestartSec"), "100ms"), "min", "m", 1)
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	return time.ParseDuration(text)
+}
+
+func findUnit(files vfs.View, name string) (string, error) {
+	for _, dir := range unitDirs {
+		file := path.Join(dir, name)
+		info, err := files.Lstat(file)
+		if info.Target == "/dev/null" {
+			return "", fmt.Errorf("unit %s is masked", name)
+		}
+		if err == nil {
+			return file, nil
+		}
+	}
+	return "", shell.Failf(5, "unit %s not found", name)
+}
+
+func loadUnit(files vfs.View, name string) (unitFile, error) {
+	file, err := findUnit(files, name)
+	if err != nil {
+		return nil, err
+	}
+	u, sources := unitFile{}, []string{file}
+	for _, dir := range slices.Backward(unitDirs) {
+		sources = append(sources, files.Glob(path.Join(dir, name+".d"), "*.conf")...)
+	}
+	for _, source := range sources {
+		if err := u.read(files, source); err != nil {
+			return nil, fmt.Errorf("%s: %w", source, err)
+		}
+	}
+	if err := u.validate(); err != nil {
+		return nil, fmt.Errorf("unit %s has a bad unit file setting: %w", name, err)
+	}
+	return u, nil
+}
+
+func (u unitFile) read(files vfs.View, file string) error {
+	text, err := files.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	options, err := unit.DeserializeOptions(bytes.NewReader(text))
+	for _, o := range options {
+		switch {
+		case !slices.Contains(knownKeys[o.Section], o.Name):
+			return fmt.Errorf("unknown key %s in section [%s], or one that the simulator does not model", o.Name, o.Section)
+		case o.Value == "":
+			delete(u, o.Name)
+		default:
+			u[o.Name] = append(u[o.Name], strings.ReplaceAll(o.Value, "\\\n", " "))
+		}
+	}
+	return err
+}
+
+func (u unitFile) validate() error {
+	switch {
+	case len(u["ExecStart"]) != 1:
+		return errors.New("a service needs exactly one ExecStart=")
+	case !slices.Contains([]string{"", "simple", "exec", "notify"}, u.last("Type")):
+		return shell.NotModelled("Type=" + u.last("Type"))
+	case !slices.Contains([]string{"", "no", "always", "on-failure"}, u.last("Restart")):
+		return shell.NotModelled("Restart=" + u.last("Restart"))
+	}
+	_, err := u.restartDelay()
+	return err
+}
+
+// Enable makes a unit start at boot.
+func Enable(files vfs.View, name string) error {
+	file, err := findUnit(files, name)
+	if err != nil {
+		return err
+	}
+	if err := files.MkdirAll(wantsDir, 0o755); err != nil {
+		return err
+	}
+	if err := files.Symlink(file, path.Join(wantsDir, name)); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// Disable stops a unit from starting at boot.
+func Disable(files vfs.View, name string) error { return files.RemoveAll(path.Join(wantsDir, name)) }
+
+// EnableAsWanted enables a unit if its [Install] section asks for that. Otherwise it does nothing, as systemctl does.
+func EnableAsWanted(files vfs.View, name string) error {
+	u, err := loadUnit(files, name)
+	if err != nil || !slices.Contains(u.words("WantedBy"), BootTarget) {
+		return err
+	}
+	return Enable(files, name)
+}
