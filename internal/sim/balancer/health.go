@@ -18,8 +18,11 @@ import (
 	"github.com/slipway/slipway/internal/sim/latency"
 )
 
-// minTimeout keeps a fast world from failing a check only because the processor is busy.
-const minTimeout = 500 * time.Millisecond
+// However fast the world, checks neither hog the processor nor fail only because it is busy.
+const (
+	minInterval = 25 * time.Millisecond
+	minTimeout  = 500 * time.Millisecond
+)
 
 // Health is a target's status, as the API spells it.
 type Health string
@@ -56,7 +59,7 @@ type HTTPCheck struct {
 
 func (b *Balancer) watch(ctx context.Context, watched *backend) {
 	check := watched.service.Check
-	ticker := time.NewTicker(latency.Scale(check.Interval, b.config.Speed))
+	ticker := time.NewTicker(max(latency.Scale(check.Interval, b.config.Speed), minInterval))
 	defer ticker.Stop()
 	last, streak := Unknown, 0
 	for {

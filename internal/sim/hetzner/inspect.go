@@ -102,7 +102,7 @@ func reference(idOrName string) schema.IDOrName {
 }
 
 func refersTo(ref schema.IDOrName, id int64, name string) bool {
-	return ref.ID == id || ref.Name == name
+	return ref.ID == id || ref.ID == 0 && ref.Name == name
 }
 
 func describe(ref schema.IDOrName) string {

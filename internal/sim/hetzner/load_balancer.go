@@ -16,6 +16,7 @@ type loadBalancer struct {
 	lbType   schema.LoadBalancerType
 	location schema.Location
 	ipv4     netip.Addr
+	ipv6     netip.Prefix // shown, but nothing listens there
 	public   bool
 	private  *membership
 	services []service
@@ -122,8 +123,8 @@ type loadBalancerWire struct {
 }
 
 type addressWire struct {
-	IP     *netip.Addr `json:"ip"`
-	DNSPtr *string     `json:"dns_ptr"`
+	IP     netip.Addr `json:"ip"`
+	DNSPtr *string    `json:"dns_ptr"`
 }
 
 type targetWire struct {
@@ -144,7 +145,8 @@ func (lb *loadBalancer) wire() any {
 		Protection: schema.LoadBalancerProtection{Delete: lb.protected}, Algorithm: schema.LoadBalancerAlgorithm{Type: "round_robin"},
 		IncludedTraffic: includedTraffic, PrivateNet: []schema.LoadBalancerPrivateNet{},
 	}}
-	wire.PublicNet.Enabled, wire.PublicNet.IPv4.IP = lb.public, &lb.ipv4
+	wire.PublicNet.Enabled = lb.public
+	wire.PublicNet.IPv4.IP, wire.PublicNet.IPv6.IP = lb.ipv4, lb.ipv6.Addr().Next()
 	// As for a server, the private address shows only once the create action has ended.
 	if lb.private != nil && lb.built {
 		wire.PrivateNet = append(wire.PrivateNet, schema.LoadBalancerPrivateNet{Network: lb.private.network.id, IP: lb.private.ip.String()})

@@ -1,6 +1,7 @@
 package hetzner
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -145,8 +146,10 @@ func (o *loadBalancerOrder) claimName() (err error) {
 }
 
 func (o *loadBalancerOrder) claimAddresses() error {
-	public, err := o.api.freeIPv4Locked()
-	o.lb.ipv4 = public.Addr()
+	ipv4, errIPv4 := o.api.freeIPv4Locked()
+	ipv6, errIPv6 := o.api.freeIPv6Locked()
+	o.lb.ipv4, o.lb.ipv6 = ipv4.Addr(), ipv6
+	err := errors.Join(errIPv4, errIPv6)
 	if err == nil && o.request.Network != nil {
 		o.lb.private, err = o.join(*o.request.Network, o.lb.location)
 	}

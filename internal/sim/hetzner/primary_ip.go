@@ -51,7 +51,7 @@ func (a *API) publicAddressesLocked() map[netip.Addr]bool {
 		used[ip.prefix.Addr()] = true
 	}
 	for _, lb := range everywhere[*loadBalancer](a) {
-		used[lb.ipv4] = true
+		used[lb.ipv4], used[lb.ipv6.Addr()] = true, true
 	}
 	return used
 }
