@@ -1,0 +1,37 @@
+package addons
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/resid"
+
+	"github.com/slipway/slipway/internal/kube"
+)
+
+// setEnv sets variables in a container. The build fails if the workload is missing.
+func setEnv(w kube.Workload, container string, env ...corev1.EnvVar) types.Patch {
+	return types.Patch{Patch: fmt.Sprintf(
+		`{"apiVersion": "apps/v1", "kind": %q, "metadata": {"namespace": %q, "name": %q},
+		"spec": {"template": {"spec": {"containers": [{"name": %q, "env": %s}]}}}}`,
+		w.Kind, w.Namespace, w.Name, container, document(env))}
+}
+
+// appendArg adds an argument to a workload's first container, where it wins over an earlier one of the
+// same name. A merge patch would replace the whole list.
+func appendArg(w kube.Workload, container, arg string) types.Patch {
+	const first = "/spec/template/spec/containers/0"
+	return types.Patch{
+		Target: &types.Selector{ResId: resid.ResId{Gvk: resid.Gvk{Kind: w.Kind}, Namespace: w.Namespace, Name: w.Name}},
+		Patch: fmt.Sprintf(`[{"op": "test", "path": "%[1]s/name", "value": %[2]q}, {"op": "add", "path": "%[1]s/args/-", "value": %[3]s}]`,
+			first, container, document(arg)),
+	}
+}
+
+// setConfig replaces one entry of a ConfigMap.
+func setConfig(namespace, name, key, value string) types.Patch {
+	return types.Patch{Patch: fmt.Sprintf(
+		`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": %q, "name": %q}, "data": {%q: %s}}`,
+		namespace, name, key, document(value))}
+}

@@ -1,0 +1,129 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
+
+	"github.com/slipway/slipway/internal/timing"
+)
+
+// uninitializedTaint stays on a Node until the cloud controller has found its server.
+const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+
+// AwaitAPI waits until this control plane's API, and so its etcd member, is ready.
+func (c *Client) AwaitAPI(ctx context.Context) error {
+	return timing.Poll(ctx, c.timing.NodePoll, c.timing.Start, func() error {
+		return c.discovery.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+	})
+}
+
+// AwaitRegistered waits until a node's kubelet has joined.
+func (c *Client) AwaitRegistered(ctx context.Context, name string) error {
+	return timing.Poll(ctx, c.timing.NodePoll, c.timing.Start, func() error {
+		return c.watchNode(ctx, name, func(*corev1.Node) error { return nil })
+	})
+}
+
+// AwaitReady waits until a node can take pods.
+func (c *Client) AwaitReady(ctx context.Context, name string, serverID int64) error {
+	return timing.Poll(ctx, c.timing.NodePoll, c.timing.Ready, func() error {
+		return c.watchNode(ctx, name, func(node *corev1.Node) error { return checkReady(node, serverID) })
+	})
+}
+
+// watchNode follows a Node for a while. It returns nil once check does, and otherwise the last reason why not.
+func (c *Client) watchNode(ctx context.Context, name string, check func(*corev1.Node) error) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timing.KeepAlive)
+	defer cancel()
+	events, err := c.nodes().Watch(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
+	if err != nil {
+		return err
+	}
+	defer events.Stop()
+	reason := errors.New("it has not registered with the cluster")
+	for event := range events.ResultChan() {
+		object, isObject := event.Object.(*unstructured.Unstructured)
+		if !isObject || event.Type != watch.Added && event.Type != watch.Modified {
+			continue
+		}
+		var node corev1.Node
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &node); err != nil {
+			return err
+		}
+		if reason = check(&node); reason == nil {
+			break
+		}
+	}
+	return reason
+}
+
+func checkReady(node *corev1.Node, serverID int64) error {
+	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
+	switch {
+	case i < 0:
+		return errors.New("its kubelet has not reported")
+	case node.Status.Conditions[i].Status != corev1.ConditionTrue:
+		return fmt.Errorf("it is not Ready: %s", node.Status.Conditions[i].Message)
+	case node.Spec.ProviderID != fmt.Sprintf("hcloud://%d", serverID),
+		slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == uninitializedTaint }):
+		return errors.New("the cloud controller has not initialised it")
+	}
+	return nil
+}
+
+// Workload is a Deployment or DaemonSet.
+type Workload struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
+
+// Workloads picks out the objects that roll out.
+func Workloads(objects []*unstructured.Unstructured) []Workload {
+	var workloads []Workload
+	for _, object := range objects {
+		if kind := object.GetKind(); kind == "Deployment" || kind == "DaemonSet" {
+			workloads = append(workloads, Workload{kind, object.GetNamespace(), object.GetName()})
+		}
+	}
+	return workloads
+}
+
+// AwaitRollouts waits until each workload runs everywhere that it should.
+func (c *Client) AwaitRollouts(ctx context.Context, workloads []Workload) error {
+	return timing.Poll(ctx, c.timing.NodePoll, c.timing.Rollout, func() error {
+		for ; len(workloads) > 0; workloads = workloads[1:] {
+			if err := c.checkRollout(ctx, workloads[0]); err != nil {
+				return fmt.Errorf("%s has not rolled out: %w", workloads[0], err)
+			}
+		}
+		return nil
+	})
+}
+
+func (c *Client) checkRollout(ctx context.Context, w Workload) error {
+	resource := appsv1.SchemeGroupVersion.WithResource(strings.ToLower(w.Kind) + "s")
+	object, err := c.objects.Resource(resource).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	result, err := status.Compute(object)
+	if err == nil && result.Status != status.CurrentStatus {
+		return errors.New(result.Message)
+	}
+	return err
+}
