@@ -38,9 +38,6 @@ var tuning = dynamicconfig.StaticClient{
 	dynamicconfig.VisibilityProcessorMaxPollRPS.Key(): 1000,
 
 	dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 1000,
-
-	// A stopping worker's long polls would otherwise hold up the shutdown.
-	dynamicconfig.EnableCancelWorkerPollsOnShutdown.Key(): true,
 }
 
 // startServer starts all of Temporal's services, the frontend on the given address.
