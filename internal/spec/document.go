@@ -18,9 +18,11 @@ const MaxSize = 256 << 10
 
 const (
 	maxDepth  = 32
-	maxTokens = 10_000
+	maxTokens = 20_000
+	// maxKeyLength is YAML's own limit.
+	maxKeyLength = 1024
 	// maxValues counts an alias as all that it stands for.
-	maxValues = 10_000
+	maxValues = 2_500
 )
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -38,7 +40,7 @@ func readDocument(file []byte) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkCost(tokens); err != nil {
+	if err := checkTokens(tokens); err != nil {
 		return nil, err
 	}
 	// Repeated keys are left to the decoder, which reports them along with everything else.
@@ -73,8 +75,8 @@ func onlyDocument(tokens token.Tokens) (token.Tokens, error) {
 	return content, nil
 }
 
-// checkCost refuses what would keep the parser busy for long.
-func checkCost(tokens token.Tokens) error {
+// checkTokens refuses what would keep the parser busy for long, or what it would explain badly.
+func checkTokens(tokens token.Tokens) error {
 	brackets := 0
 	for i, t := range tokens {
 		switch t.Type {
@@ -88,6 +90,10 @@ func checkCost(tokens token.Tokens) error {
 			return tooDeep(positionOf(t))
 		case i == maxTokens:
 			return positionOf(t).refuse("the file has more than %d keys, values and punctuation marks", maxTokens)
+		case len(t.Value) > maxKeyLength && t.NextType() == token.MappingValueType:
+			return positionOf(t).refuse("this key is longer than %d characters", maxKeyLength)
+		case t.Type == token.StringType && strings.Contains(t.Value, "\u00a0"):
+			return positionOf(t).refuse("this has a no-break space, as text copied from a web page may; type a plain space")
 		}
 	}
 	return nil

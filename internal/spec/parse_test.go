@@ -102,8 +102,8 @@ func TestPoolOS(t *testing.T) {
 		"{image: debian-13}":   {Image: "debian-13"},
 		"{image: 123456}":      {Image: "123456"},
 		"{family: cloud-init}": {URL: "https://example.com/a.raw.xz", SHA256: hash, Family: spec.CloudInit},
-		"{url: 'http://example.com/b.qcow2?v=2', sha256: " + strings.ToUpper(other) + "}": {
-			URL: "http://example.com/b.qcow2?v=2", SHA256: other, Family: spec.Ignition,
+		"{url: 'http://example.com/b.qcow2?v=2&w=3', sha256: " + strings.ToUpper(other) + "}": {
+			URL: "http://example.com/b.qcow2?v=2&w=3", SHA256: other, Family: spec.Ignition,
 		},
 	} {
 		cluster := parse(t, ownDisk+control+"  - {name: web, type: cx23, os: "+override+"}")

@@ -50,6 +50,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		"empty file":       {"# nothing\n", "1:1: the file is empty"},
 		"not a section":    {"hello", "must be a section of keys (name, location,"},
 		"syntax":           {control + "name: [a\n", "3:7: not valid YAML or JSON"},
+		"no-break space":   {"name:\u00a0a\n" + control, "1:1: this has a no-break space"},
 		"two documents":    {control + "---\n" + control, "4:1: a second document"},
 		"repeated key":     {"name: a\nName: b\n" + control, "2:1: name: is already set on line 1"},
 		"repeated label":   {"labels: {a: b, a: c}\n" + control, "labels.a: is already set"},
@@ -61,7 +62,8 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		"too large":     {control + strings.Repeat("#", spec.MaxSize), "larger than 256 KiB"},
 		"deep brackets": {strings.Repeat("[", 100_000), "nested more than 32"},
 		"deep lists":    {strings.Repeat("- ", 1000) + "a", "nested more than 32"},
-		"too long":      {strings.Repeat("a: b\n", 40_000), "more than 10000 keys"},
+		"too long":      {strings.Repeat("a: b\n", 40_000), "more than 20000 keys"},
+		"long key":      {strings.Repeat("a", 2000) + ": b", "longer than 1024"},
 		"alias bomb":    {aliases, "with its aliases written out"},
 
 		"unknown key":        {"colour: red\n" + control, `unknown key "colour"; use one of: name,`},

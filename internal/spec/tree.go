@@ -98,7 +98,7 @@ func (b *treeBuilder) child(parent *node, syntax ast.Node) (*node, error) {
 		return nil, err
 	}
 	if parent.size += child.size; parent.size > maxValues {
-		return nil, parent.refuse("with its aliases written out, the file has more than %d values", maxValues)
+		return nil, parent.refuse("the file has more than %d values, with its aliases written out", maxValues)
 	}
 	return child, nil
 }
