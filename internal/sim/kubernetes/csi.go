@@ -158,7 +158,11 @@ func (csi csiController) deleteVolume(ctx context.Context, name string) error {
 		return err
 	}
 	if volume.Server != nil {
-		if err := waiter(ctx, client)(client.Volume.Detach(ctx, volume)); err != nil {
+		detach, _, err := client.Volume.Detach(ctx, volume)
+		if err != nil {
+			return err
+		}
+		if err := client.Action.WaitFor(ctx, detach); err != nil {
 			return err
 		}
 	}

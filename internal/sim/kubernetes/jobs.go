@@ -106,14 +106,3 @@ func (t inProcess) RoundTrip(r *http.Request) (response *http.Response, err erro
 	response.Request = r
 	return response, nil
 }
-
-// waiter returns a function that takes the results of a call which starts an
-// action, and waits for that action.
-func waiter(ctx context.Context, client *hcloud.Client) func(*hcloud.Action, *hcloud.Response, error) error {
-	return func(action *hcloud.Action, _ *hcloud.Response, err error) error {
-		if err != nil {
-			return err
-		}
-		return client.Action.WaitFor(ctx, action)
-	}
-}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
@@ -82,20 +82,21 @@ func (b loadBalancer) find(ctx context.Context) (*hcloud.LoadBalancer, error) {
 	return found[0], nil
 }
 
-// ensure goes in the real controller's order, so that a half-made load balancer
-// has no link to the cluster but its label.
+// ensure makes the load balancer in one request, as the simulated API cannot
+// change one. The real controller creates it bare and attaches it afterwards.
 func (b loadBalancer) ensure(ctx context.Context) (func(*store), error) {
+	if err := b.ensureCertificate(ctx); err != nil {
+		return nil, err
+	}
 	lb, err := b.find(ctx)
 	if lb == nil && err == nil {
-		lb, err = b.adoptOrCreate(ctx)
+		lb, err = b.create(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context, *hcloud.LoadBalancer) error{b.attach, b.addServices, b.setTargets} {
-		if err := step(ctx, lb); err != nil {
-			return nil, err
-		}
+	if !b.isServedBy(lb) {
+		return nil, notModelled("changing the ports or targets of the load balancer " + lb.Name)
 	}
 	return func(s *store) {
 		update(s, b.service, func(service *corev1.Service) {
@@ -104,101 +105,78 @@ func (b loadBalancer) ensure(ctx context.Context) (func(*store), error) {
 	}, nil
 }
 
-func (b loadBalancer) adoptOrCreate(ctx context.Context) (*hcloud.LoadBalancer, error) {
-	lb, _, err := b.client.LoadBalancer.GetByName(ctx, b.name())
-	if err != nil {
-		return nil, err
-	}
-	if lb != nil {
-		labels := b.labels()
-		maps.Insert(labels, maps.All(lb.Labels))
-		lb, _, err = b.client.LoadBalancer.Update(ctx, lb, hcloud.LoadBalancerUpdateOpts{Labels: labels})
-		return lb, err
-	}
+func (b loadBalancer) create(ctx context.Context) (*hcloud.LoadBalancer, error) {
 	opts := hcloud.LoadBalancerCreateOpts{
 		Name:             b.name(),
 		LoadBalancerType: &hcloud.LoadBalancerType{Name: cmp.Or(b.setting("type"), "lb11")},
 		Labels:           b.labels(),
+		Network:          &hcloud.Network{ID: b.ccm.networkID},
 	}
 	if location := b.setting("location"); location != "" {
 		opts.Location = &hcloud.Location{Name: location}
 	} else {
 		opts.NetworkZone = hcloud.NetworkZone(b.setting("network-zone"))
 	}
-	created, response, err := b.client.LoadBalancer.Create(ctx, opts)
-	return created.LoadBalancer, waiter(ctx, b.client)(created.Action, response, err)
-}
-
-func (b loadBalancer) attach(ctx context.Context, lb *hcloud.LoadBalancer) error {
-	if len(lb.PrivateNet) > 0 {
-		return nil
-	}
-	opts := hcloud.LoadBalancerAttachToNetworkOpts{Network: &hcloud.Network{ID: b.ccm.networkID}}
-	return waiter(ctx, b.client)(b.client.LoadBalancer.AttachToNetwork(ctx, lb, opts))
-}
-
-func (b loadBalancer) addServices(ctx context.Context, lb *hcloud.LoadBalancer) error {
-	certificates, err := b.ensureCertificate(ctx)
-	if err != nil {
-		return err
-	}
 	for _, port := range b.service.Spec.Ports {
-		if slices.ContainsFunc(lb.Services, func(s hcloud.LoadBalancerService) bool { return s.ListenPort == int(port.Port) }) {
-			continue
-		}
-		opts := hcloud.LoadBalancerAddServiceOpts{
-			Protocol:        hcloud.LoadBalancerServiceProtocol(cmp.Or(b.setting("protocol"), "tcp")),
-			ListenPort:      new(int(port.Port)),
-			DestinationPort: new(int(port.NodePort)),
-		}
-		if opts.Protocol == hcloud.LoadBalancerServiceProtocolHTTPS {
-			opts.HTTP = &hcloud.LoadBalancerAddServiceOptsHTTP{Certificates: certificates}
-		}
-		if err := waiter(ctx, b.client)(b.client.LoadBalancer.AddService(ctx, lb, opts)); err != nil {
-			return err
-		}
+		opts.Services = append(opts.Services, b.serviceFor(port))
 	}
-	return nil
+	for _, id := range b.targets {
+		opts.Targets = append(opts.Targets, hcloud.LoadBalancerCreateOptsTarget{
+			Type:         hcloud.LoadBalancerTargetTypeServer,
+			Server:       hcloud.LoadBalancerCreateOptsTargetServer{Server: &hcloud.Server{ID: id}},
+			UsePrivateIP: new(b.setting("use-private-ip") == "true"),
+		})
+	}
+	created, _, err := b.client.LoadBalancer.Create(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	return created.LoadBalancer, b.client.Action.WaitFor(ctx, created.Action)
+}
+
+func (b loadBalancer) serviceFor(port corev1.ServicePort) hcloud.LoadBalancerCreateOptsService {
+	return hcloud.LoadBalancerCreateOptsService{
+		Protocol:        hcloud.LoadBalancerServiceProtocol(cmp.Or(b.setting("protocol"), "tcp")),
+		ListenPort:      new(int(port.Port)),
+		DestinationPort: new(int(port.NodePort)),
+		Proxyprotocol:   new(b.setting("uses-proxyprotocol") == "true"),
+		HealthCheck: &hcloud.LoadBalancerCreateOptsServiceHealthCheck{
+			Protocol: hcloud.LoadBalancerServiceProtocolTCP,
+			Port:     new(int(port.NodePort)),
+			Interval: new(15 * time.Second),
+			Timeout:  new(10 * time.Second),
+			Retries:  new(3),
+		},
+	}
+}
+
+func (b loadBalancer) isServedBy(lb *hcloud.LoadBalancer) bool {
+	samePort := func(has hcloud.LoadBalancerService, wants corev1.ServicePort) bool {
+		return has.ListenPort == int(wants.Port)
+	}
+	sameServer := func(has hcloud.LoadBalancerTarget, wants int64) bool {
+		return has.Server != nil && has.Server.Server.ID == wants
+	}
+	return slices.EqualFunc(lb.Services, b.service.Spec.Ports, samePort) && slices.EqualFunc(lb.Targets, b.targets, sameServer)
 }
 
 // ensureCertificate orders the managed certificate that the Service asks for,
 // if any. The real controller never deletes it.
-func (b loadBalancer) ensureCertificate(ctx context.Context) ([]*hcloud.Certificate, error) {
+func (b loadBalancer) ensureCertificate(ctx context.Context) error {
 	if b.setting("certificate-type") != "managed" {
-		return nil, nil
+		return nil
 	}
 	found, err := b.client.Certificate.AllWithOpts(ctx, hcloud.CertificateListOpts{ListOpts: b.byLabel()})
 	if err != nil || len(found) > 0 {
-		return found, err
+		return err
 	}
-	created, _, err := b.client.Certificate.CreateCertificate(ctx, hcloud.CertificateCreateOpts{
+	_, _, err = b.client.Certificate.CreateCertificate(ctx, hcloud.CertificateCreateOpts{
 		Name:        cmp.Or(b.setting("http-managed-certificate-name"), "ccm-managed-certificate-"+string(b.service.UID)),
 		Type:        hcloud.CertificateTypeManaged,
 		DomainNames: strings.Split(b.setting("http-managed-certificate-domains"), ","),
 		Labels:      b.labels(),
 	})
-	return []*hcloud.Certificate{created.Certificate}, err
-}
-
-func (b loadBalancer) setTargets(ctx context.Context, lb *hcloud.LoadBalancer) error {
-	wait, missing := waiter(ctx, b.client), slices.Clone(b.targets)
-	for _, target := range lb.Targets {
-		if target.Server == nil {
-			continue
-		}
-		if i := slices.Index(missing, target.Server.Server.ID); i >= 0 {
-			missing = slices.Delete(missing, i, i+1)
-		} else if err := wait(b.client.LoadBalancer.RemoveServerTarget(ctx, lb, target.Server.Server)); err != nil {
-			return err
-		}
-	}
-	for _, id := range missing {
-		opts := hcloud.LoadBalancerAddServerTargetOpts{Server: &hcloud.Server{ID: id}, UsePrivateIP: new(b.setting("use-private-ip") == "true")}
-		if err := wait(b.client.LoadBalancer.AddServerTarget(ctx, lb, opts)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 // delete removes the load balancer, unless it is protected, and lets the Service go.

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/applyconfigurations"
 	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/yaml"
 )
 
 // strictDecoder reads JSON, YAML and protobuf, and refuses unknown fields.
@@ -67,6 +67,20 @@ func (t target) decode(body []byte) (Object, error) {
 	return nil, apierrors.NewBadRequest(fmt.Sprintf("the %s of the object does not match the one on the URL", mismatch))
 }
 
+// decodeIntent checks an applied document like any object, and returns only
+// the fields that it sets.
+func (t target) decodeIntent(body []byte) (*unstructured.Unstructured, error) {
+	body, err := yaml.YAMLToJSONStrict(body)
+	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	if _, err := t.decode(body); err != nil {
+		return nil, err
+	}
+	intent := &unstructured.Unstructured{}
+	return intent, intent.UnmarshalJSON(body)
+}
+
 // fieldManager is the real API server's implementation of server-side apply.
 func (k *kind) fieldManager() (*managedfields.FieldManager, error) {
 	s := scheme.Scheme
@@ -93,12 +107,9 @@ func (c *Cluster) create(t target, body []byte, manager string) (Object, error) 
 }
 
 func (c *Cluster) apply(t target, body []byte, manager string, force bool) (object Object, created bool, err error) {
-	if _, err := t.decode(body); err != nil {
+	intent, err := t.decodeIntent(body)
+	if err != nil {
 		return nil, false, err
-	}
-	intent := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal(body, &intent.Object); err != nil {
-		return nil, false, apierrors.NewBadRequest(err.Error())
 	}
 	fields, err := t.kind.fieldManager()
 	if err != nil {
