@@ -19,8 +19,9 @@ const (
 
 // A job is a controller's work in the cloud for one object.
 type job struct {
+	goal     string
 	running  bool
-	achieved string // the goal of the last run that succeeded
+	achieved bool
 	failedAt time.Time
 	delay    time.Duration
 	err      error
@@ -33,11 +34,11 @@ type work func(ctx context.Context) (record func(*store), err error)
 // time. The work dies with the node that its controller runs on.
 func (p *pass) pursue(object Object, goal string, controller process, do work) {
 	j := p.jobs[object.GetUID()]
-	if j == nil {
-		j = &job{}
+	if j == nil || j.goal != goal && !j.running {
+		j = &job{goal: goal}
 		p.jobs[object.GetUID()] = j
 	}
-	if j.running || j.achieved == goal || !p.hasPassed(p.world.scaled(j.delay), j.failedAt) {
+	if j.running || j.achieved || !p.hasPassed(p.world.scaled(j.delay), j.failedAt) {
 		return
 	}
 	j.running = true
@@ -47,11 +48,11 @@ func (p *pass) pursue(object Object, goal string, controller process, do work) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		defer c.wake()
+		j.running, j.achieved, j.err = false, err == nil, err
 		if err != nil {
-			*j = job{failedAt: time.Now(), delay: min(max(2*j.delay, minRetryDelay), maxRetryDelay), err: err}
+			j.failedAt, j.delay = time.Now(), min(max(2*j.delay, minRetryDelay), maxRetryDelay)
 			return
 		}
-		*j = job{achieved: goal}
 		record(c.store)
 	})
 }

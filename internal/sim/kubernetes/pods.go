@@ -50,11 +50,13 @@ func (p *pass) runPod(w *workload, pod *pod) (reason, message string) {
 	if !scheduled {
 		return "Pending", "no node fits the pod's tolerations and affinity"
 	}
-	lost := readyCondition(node).Status == corev1.ConditionUnknown
-	if pod.isReady() && !lost {
-		return "", ""
+	if pod.isReady() {
+		rejoined := pod.processes[0].kubelet != p.kubelets[node.Name]
+		if !rejoined && readyCondition(node).Status != corev1.ConditionUnknown {
+			return "", ""
+		}
+		pod.processes, pod.startedAt = nil, time.Time{}
 	}
-	pod.processes = nil
 	processes, reason, err := p.preparePod(w, node)
 	if err != nil {
 		pod.startedAt = time.Time{}
