@@ -23,6 +23,8 @@ const (
 	umaskVar = "__umask"
 	// lookupCommand replaces `command -v`, which in the interpreter searches the real file system.
 	lookupCommand = "command -v"
+	// noTempDir cannot exist. The interpreter opens some names under $TMPDIR on the real file system.
+	noTempDir = "/dev/null/tmp"
 )
 
 // safeBuiltins reach files only through the handlers.
@@ -89,7 +91,7 @@ func interpret(ctx context.Context, p *Process, file *syntax.File, params []stri
 	if p.Files.User == vfs.Root {
 		uid = "0"
 	}
-	env := append(slices.Clip(p.Env), fmt.Sprintf("%s=%o", umaskVar, p.Files.Umask), "UID="+uid, "EUID="+uid)
+	env := append(slices.Clip(p.Env), fmt.Sprintf("%s=%o", umaskVar, p.Files.Umask), "UID="+uid, "EUID="+uid, "TMPDIR="+noTempDir)
 	h := handlers{p}
 	runner, err := interp.New(
 		interp.Env(expand.ListEnviron(env...)), interp.Params(params...), interp.StdIO(stdin, p.Stdout, p.Stderr),
@@ -100,6 +102,8 @@ func interpret(ctx context.Context, p *Process, file *syntax.File, params []stri
 	if err != nil {
 		return err
 	}
+	unset, _ := parse([]byte("unset TMPDIR"))
+	file.Stmts = append(unset.Stmts, file.Stmts...)
 	err = runner.Run(ctx, file)
 	if status, ok := errors.AsType[interp.ExitStatus](err); ok {
 		return Exit(int(status))

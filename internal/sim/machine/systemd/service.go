@@ -71,7 +71,7 @@ func (s *service) supervise() {
 		if s.ctx.Err() != nil {
 			return
 		}
-		s.journal.logf("%s: main process exited, status=%d %s", s.name, shell.Status(err), errorText(err))
+		s.logExit(err)
 		if policy := s.unit.last("Restart"); policy != "always" && (policy != "on-failure" || err == nil) {
 			return
 		}
@@ -83,11 +83,11 @@ func (s *service) supervise() {
 	}
 }
 
-func errorText(err error) string {
-	if err == nil {
-		return ""
+func (s *service) logExit(err error) {
+	if err != nil && err.Error() != "" {
+		s.journal.logf("%s: %v", s.name, err)
 	}
-	return err.Error()
+	s.journal.logf("%s: main process exited, status=%d", s.name, shell.Status(err))
 }
 
 func (s *service) runOnce(current *attempt) error {

@@ -1,0 +1,98 @@
+package machine_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestScripts(t *testing.T) {
+	node := newWorld(t).boot()
+	for _, c := range []struct{ script, want string }{
+		{`printf 'a\nb\nc\n' | tail -n 2`, "b\nc"},
+		{`printf 'a+\nb\n' >f; grep 'a+$' f; grep -qx c f || echo none`, "a+\nnone"},
+		{`printf '1 x\n2 y\n' >f; sed -i '/ x$/d' f; cat f`, "2 y"},
+		{`printf abc | sha256sum`, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad  -"},
+		{`echo a >f; sha256sum f >sum; sha256sum -c - <sum`, "f: OK"},
+		{`mkfifo pipe; cat <pipe >copy & echo hi | tee pipe >/dev/null; wait $!; cat copy`, "hi"},
+		{`mkdir -p d/e; echo x >d/e/f; ln -s d/e link; mv link/f link/g; cat d/e/g; rm -rf d; test ! -e link`, "x"},
+		{`printf '#!/bin/sh\necho "$1"\n' >s; install -D -m 755 s /opt/x/s; /opt/x/s hello`, "hello"},
+		{`command -v iptables; command -v go || echo no`, "/usr/sbin/iptables\nno"},
+		{`hostname; ip -o -4 addr show to 10.0.0.9`, "node-1"},
+		{`false & wait $! || echo "$?"`, "1"},
+		{`modprobe br_netfilter; sysctl -w net.bridge.bridge-nf-call-iptables=1`, "net.bridge.bridge-nf-call-iptables = 1"},
+		{`rm /usr/sbin/iptables; apt-get update; apt-get install -y iptables; command -v iptables`, "/usr/sbin/iptables"},
+	} {
+		require.Equal(t, c.want, node.run(c.script), c.script)
+	}
+}
+
+func TestScriptsThatFail(t *testing.T) {
+	node := newWorld(t).boot()
+	for script, want := range map[string]string{
+		`wget x`:                             "wget: command not found",
+		`mkdir --parents x`:                  "unknown option --parents",
+		`echo x >/no/such/file`:              "no such file",
+		`touch plain; ./plain`:               "permission denied",
+		`echo x >f; chmod +x f; ./f`:         "exec format error",
+		`cat`:                                "swallow the rest of the script",
+		`cat <(echo x)`:                      "does not model process substitution",
+		`source /etc/hosts`:                  "does not model",
+		`curl -fsSL https://example.invalid`: "reaches only the mirror",
+		`echo x | xz -dc`:                    "xz:",
+		`sysctl -w net.bridge.bridge-nf-call-iptables=1`:  "no such file",
+		`echo a >f; sha256sum f >s; : >f; sha256sum -c s`: "did NOT match",
+		`echo x | dd of=/dev/sda`:                         "busy",
+		`if true; then`:                                   "bash:",
+	} {
+		node.fails(want, script)
+	}
+}
+
+func TestTheRealFileSystemIsOutOfReach(t *testing.T) {
+	node := newWorld(t).boot()
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "real"), nil, 0o700))
+
+	node.run(`test ! -e %[1]s/real; ! command -v %[1]s/real || exit 1; mkdir -p %[1]s; cd %[1]s; touch new; test "$(echo *)" = new`, dir)
+	require.NoFileExists(t, filepath.Join(dir, "new"))
+
+	node.run(`test -z "${TMPDIR-}"; echo x >/tmp/sh-interp-fifo`)
+	require.True(t, node.has("/tmp/sh-interp-fifo"))
+}
+
+func TestUmaskBelongsToItsSubshell(t *testing.T) {
+	node := newWorld(t).boot()
+	node.run(`(umask 077 && : >/root/secret && mkdir /root/dir); : >/root/open`)
+	for file, want := range map[string]os.FileMode{"/root/secret": 0o600, "/root/dir": 0o700, "/root/open": 0o644} {
+		info, err := node.Stat(file)
+		require.NoError(t, err)
+		require.Equal(t, want, info.Mode().Perm(), file)
+	}
+}
+
+func TestSystemd(t *testing.T) {
+	node := newWorld(t).boot()
+	const file = "/etc/systemd/system/job.service"
+	unit := func(word string) string {
+		return "[Service]\nEnvironment=\"WORD=" + word + "\"\nExecStart=/bin/sh -c \"echo ${WORD}; exit 1\"\nRestart=always\nRestartSec=1\n" +
+			"[Install]\nWantedBy=multi-user.target\n"
+	}
+	node.fails("not found", "systemctl start job")
+	node.write(file, "[Service]\nExecStrat=/bin/sh\n")
+	node.fails("unknown key ExecStrat", "systemctl start job")
+
+	node.write(file, unit("one"))
+	node.run("systemctl enable --now job")
+	node.logs("job", "status=1\none")
+
+	node.write(file, unit("two"))
+	node.run("systemctl restart job; sleep 5")
+	require.NotContains(t, node.run("journalctl -u job"), "two", "a loaded unit ignores its file")
+	node.run("systemctl daemon-reload; systemctl restart job")
+	node.logs("job", "two")
+
+	node.reboot().login("root").logs("job", "two")
+}
