@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,7 +88,10 @@ func (k kubeadmRun) init(ctx context.Context, config kubeadmConfig) error {
 		return err
 	}
 	pods, services, err := parseRanges(cluster.Networking.PodSubnet, cmp.Or(cluster.Networking.ServiceSubnet, "10.96.0.0/12"))
-	if err := cmp.Or(err, k.checkVersion(cluster.KubernetesVersion), preflight(k.process, registration, apiServerManifest, etcdData)); err != nil {
+	if err := errors.Join(err, k.checkVersion(cluster.KubernetesVersion)); err != nil {
+		return err
+	}
+	if err := preflight(k.process, registration, apiServerManifest, etcdData); err != nil {
 		return err
 	}
 	secrets, err := k.loadPKI(cluster)
@@ -204,10 +208,13 @@ func (k kubeadmRun) describeNode(registration nodeRegistration, endpoint *apiEnd
 	for _, taint := range registration.Taints {
 		err = errors.Join(err, addTaints(&node, taint.ToString()))
 	}
-	if err == nil && endpoint != nil && endpoint.AdvertiseAddress != node.Address.String() && (endpoint.AdvertiseAddress != "" || node.Address.IsValid()) {
-		err = shell.NotModelled("an advertiseAddress other than the kubelet's node-ip")
+	if err != nil || endpoint == nil {
+		return node, err
 	}
-	return node, err
+	if advertised, _ := netip.ParseAddr(endpoint.AdvertiseAddress); advertised != node.Address {
+		return node, shell.NotModelled("an advertiseAddress other than the kubelet's node-ip")
+	}
+	return node, nil
 }
 
 // start hands the node to the kubelet and waits for it. It leaves the named files, for the next preflight to find.
