@@ -2,6 +2,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
+	"github.com/slipway/slipway/internal/secret"
+	"github.com/slipway/slipway/internal/state"
 	"github.com/slipway/slipway/internal/timing"
 )
 
@@ -22,18 +25,18 @@ const (
 	LabelOwner = "slipway/owner"
 )
 
-// Access is the way into one Hetzner project.
-type Access struct {
-	Token string
-	// Endpoint is empty for Hetzner's own.
-	Endpoint string
-	Timing   timing.Timing
+// access is the way into one Hetzner project.
+type access struct {
+	token string
+	// endpoint is empty for Hetzner's own.
+	endpoint string
+	timing   timing.Timing
 }
 
 // Projects gives all clusters of a project one request budget and one action poller. The zero value is ready to use.
 type Projects struct {
 	mu   sync.Mutex
-	open map[Access]*Project
+	open map[access]*Project
 }
 
 // Project is a Hetzner project.
@@ -43,29 +46,38 @@ type Project struct {
 	timing  timing.Timing
 }
 
-// Open returns the project that a token belongs to.
-func (ps *Projects) Open(access Access) *Project {
+// Open returns the project that the settings' token belongs to.
+func (ps *Projects) Open(key *secret.Key, settings state.Settings) (*Project, error) {
+	token, err := key.Open(settings.Token)
+	if err != nil {
+		return nil, err
+	}
+	way := access{token, settings.Endpoint, settings.Timing()}
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if p, ok := ps.open[access]; ok {
-		return p
-	}
 	if ps.open == nil {
-		ps.open = map[Access]*Project{}
+		ps.open = map[access]*Project{}
 	}
-	options := []hcloud.ClientOption{
-		hcloud.WithToken(access.Token),
+	if ps.open[way] == nil {
+		ps.open[way] = newProject(way)
+	}
+	return ps.open[way], nil
+}
+
+// Cluster returns a cluster's share of the project.
+func (p *Project) Cluster(c state.Cluster) Cluster {
+	return Cluster{Project: p, Name: c.Spec.Name, ID: c.ID, Labels: c.Spec.Labels}
+}
+
+func newProject(way access) *Project {
+	api := hcloud.NewClient(
+		hcloud.WithToken(way.token),
+		hcloud.WithEndpoint(cmp.Or(way.endpoint, hcloud.Endpoint)),
 		hcloud.WithApplication("slipway", ""),
-		hcloud.WithHTTPClient(&http.Client{Transport: newBudget(access.Timing)}),
+		hcloud.WithHTTPClient(&http.Client{Transport: newBudget(way.timing)}),
 		// Temporal owns retries. The library's would repeat a POST without looking first.
-		hcloud.WithRetryOpts(hcloud.RetryOpts{}),
-	}
-	if access.Endpoint != "" {
-		options = append(options, hcloud.WithEndpoint(access.Endpoint))
-	}
-	api := hcloud.NewClient(options...)
-	ps.open[access] = &Project{api: api, actions: newPoller(api, access.Timing), timing: access.Timing}
-	return ps.open[access]
+		hcloud.WithRetryOpts(hcloud.RetryOpts{}))
+	return &Project{api: api, actions: newPoller(api, way.timing), timing: way.timing}
 }
 
 // Cluster is one cluster's share of a project.

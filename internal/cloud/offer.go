@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,20 +82,16 @@ func (o Offer) Zone(location string) (string, error) {
 	if zone, ok := o.zones[location]; ok {
 		return zone, nil
 	}
-	var known []string
-	for name := range o.zones {
-		known = append(known, name)
-	}
-	slices.Sort(known)
+	known := slices.Sorted(maps.Keys(o.zones))
 	return "", fault.Permanentf("Set location to one of "+strings.Join(known, ", ")+".", "Hetzner has no location %q", location)
 }
 
-// Type returns a server type that can be ordered in the location now.
-func (o Offer) Type(name, location string) (ServerType, error) {
+// Type returns a server type of the location. It must be in stock only if a server is to be ordered now.
+func (o Offer) Type(name, location string, ordering bool) (ServerType, error) {
 	var inStock []string
 	problem := fmt.Sprintf("Hetzner sells no server type %q", name)
 	for _, t := range o.types {
-		if t.Name == name && t.Location == location && t.InStock {
+		if t.Name == name && t.Location == location && (t.InStock || !ordering) {
 			return t, nil
 		}
 		if t.Location == location && t.InStock {

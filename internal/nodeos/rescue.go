@@ -64,7 +64,7 @@ func convertToDisk(image catalog.Download) script.Script {
 		script.Command("qemu-img", "convert", "-O", "host_device", file, disk))
 }
 
-// LeaveRescue reboots into the disk.
+// LeaveRescue reboots into the disk, unless that is what runs already.
 func LeaveRescue() script.Script {
-	return script.Join(onlyInRescue, script.Command("systemctl", "--no-block", "reboot"))
+	return script.Shell(`if [ "$(hostname)" = %s ]; then systemctl --no-block reboot; fi`, RescueHostname)
 }

@@ -118,6 +118,11 @@ func (c Cluster) For(node Node) Cluster {
 	return c
 }
 
+// Account returns the slice that is enough to find and remove the cluster's resources.
+func (c Cluster) Account() Cluster {
+	return Cluster{ID: c.ID, Spec: spec.Cluster{Name: c.Spec.Name, Labels: c.Spec.Labels}, Settings: c.Settings}
+}
+
 // Pool returns the node's pool.
 func (c Cluster) Pool(node Node) spec.Pool {
 	for _, pool := range c.Spec.Pools {

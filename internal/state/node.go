@@ -24,7 +24,8 @@ const (
 	Ready        NodePhase = "ready"
 )
 
-var nodePhases = []NodePhase{Pending, Provisioning, Installing, Booting, Preparing, Prepared, Joining, Joined, Ready}
+// NodePhases lists them in that order.
+var NodePhases = []NodePhase{Pending, Provisioning, Installing, Booting, Preparing, Prepared, Joining, Joined, Ready}
 
 // Node is one server and the Kubernetes node on it. Both have its Name.
 type Node struct {
@@ -62,7 +63,7 @@ type Addresses struct {
 
 // Reached reports whether the node is in the phase or past it.
 func (n Node) Reached(phase NodePhase) bool {
-	return slices.Index(nodePhases, n.Phase) >= slices.Index(nodePhases, phase)
+	return slices.Index(NodePhases, n.Phase) >= slices.Index(NodePhases, phase)
 }
 
 // IsControlPlane reports whether the node runs the API and etcd.

@@ -24,6 +24,8 @@ type Timing struct {
 
 	// ActionPoll is paid for in Hetzner requests; NodePoll is free.
 	ActionPoll, NodePoll time.Duration
+	// Watch is how often the command line asks for progress.
+	Watch time.Duration
 	// Refill is the time in which Hetzner's rate limit gives one request back.
 	Refill time.Duration
 
@@ -56,6 +58,7 @@ func New(scale float64) Timing {
 		KeepAlive:    scaled(15*s, 5*s),
 		ActionPoll:   scaled(1500*ms, 10*ms),
 		NodePoll:     scaled(250*ms, 25*ms),
+		Watch:        scaled(300*ms, 100*ms),
 		Refill:       scaled(s, 0),
 		Action:       scaled(15*m, 20*s),
 		Busy:         scaled(3*m, 3*s),

@@ -1,0 +1,122 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/slipway/slipway/internal/distro"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/nodeos"
+	"github.com/slipway/slipway/internal/remote"
+	"github.com/slipway/slipway/internal/script"
+	"github.com/slipway/slipway/internal/secret"
+	"github.com/slipway/slipway/internal/state"
+	"github.com/slipway/slipway/internal/timing"
+)
+
+// scriptAttempts is how often a script may fail on one server before the server is blamed.
+const scriptAttempts = 3
+
+// FirstLogin waits for the node to boot and replaces the host key that stood in user_data.
+// It returns the name of the private interface.
+func (a *Activities) FirstLogin(ctx context.Context, in OnNode) (private string, err error) {
+	login, err := a.login(in.Cluster, in.Node)
+	if err != nil {
+		return "", err
+	}
+	// An earlier attempt may or may not have swapped the keys. Every later step takes only the lasting one.
+	login.HostKeys = append(login.HostKeys, login.firstKey.Signer().PublicKey())
+	err = onHost(ctx, login.Target, func(host *remote.Host) error {
+		if err := host.Job(ctx, "first-boot", script.Join(login.os.AwaitFirstBoot(), nodeos.ReplaceHostKey(login.os, login.lastingKey))); err != nil {
+			return err
+		}
+		private, err = awaitInterface(ctx, host, in.Node.PrivateIPv4, login.Timing)
+		return err
+	})
+	return private, err
+}
+
+// awaitInterface polls, since the private interface can get its address after sshd has started.
+func awaitInterface(ctx context.Context, host *remote.Host, address string, t timing.Timing) (name string, err error) {
+	deadline := timing.Poll(ctx, t.NodePoll, t.Boot, func() error {
+		if name, err = host.Query(ctx, nodeos.FindInterface(address)); err == nil && name == "" {
+			return fmt.Errorf("no interface has the private address %s", address)
+		}
+		return nil
+	})
+	if deadline != nil {
+		return "", fault.BadNodef("Check that the image runs DHCP on every network interface.", "%w", deadline)
+	}
+	return name, err
+}
+
+// PrepareNode installs the distribution without starting it.
+func (a *Activities) PrepareNode(ctx context.Context, in OnNode) error {
+	d, err := distro.For(in.Cluster.Spec.Kubernetes.Distribution)
+	if err != nil {
+		return err
+	}
+	login, err := a.login(in.Cluster, in.Node)
+	if err != nil {
+		return err
+	}
+	setup := d.Setup(in.Node, in.Cluster.Pins.Files[in.Cluster.Machine(in.Node).Arch])
+	return onHost(ctx, login.Target, func(host *remote.Host) error { return host.Job(ctx, "prepare", nodeos.Prepare(login.os, setup)) })
+}
+
+// Admission lets a node into its cluster.
+type Admission struct {
+	OnNode
+	// API is where the cluster's API answers.
+	API state.Addresses `json:"api"`
+	// Via is a control plane that is in the cluster. For the founder it is the node itself.
+	Via state.Node `json:"via"`
+}
+
+func (in Admission) founds() bool { return in.Via.Name == in.Node.Name }
+
+// StartNode gives the node its secrets, and founds or joins the cluster.
+func (a *Activities) StartNode(ctx context.Context, in Admission) error {
+	d, err := distro.For(in.Cluster.Spec.Kubernetes.Distribution)
+	if err != nil {
+		return err
+	}
+	member, apiAddress := distro.Member{Cluster: in.Cluster, Node: in.Node, API: in.API, Via: in.Via.PrivateIPv4}, in.API.PrivateIPv4
+	if in.founds() {
+		member.Via, apiAddress = "", in.Node.PrivateIPv4
+	}
+	start, err := d.Start(member, &secret.Opener{Key: a.Key})
+	if err != nil {
+		return err
+	}
+	login, err := a.login(in.Cluster, in.Node)
+	if err != nil {
+		return err
+	}
+	return onHost(ctx, login.Target, func(host *remote.Host) error {
+		return host.Job(ctx, "start", script.Join(nodeos.SetHostAddress(state.APIName, apiAddress), start))
+	})
+}
+
+// onHost logs in, waiting for a boot if need be, and sorts out who is to blame if work fails.
+func onHost(ctx context.Context, target remote.Target, work func(*remote.Host) error) error {
+	host, err := remote.Await(ctx, target)
+	if err != nil {
+		return fault.BadNodef("Check that this machine can reach port 22 of Hetzner servers, and that the image boots there.", "SSH: %w", err)
+	}
+	defer host.Close()
+	err = work(host)
+	exit, scriptFailed := errors.AsType[*remote.ExitError](err)
+	switch {
+	case scriptFailed && exit.Status == script.ExitChecksum:
+		return fault.Permanentf("Nothing of it was run. Check the hash in the cluster file or the catalog, and the site that serves the file.", "a download is not the published one: %s", exit.Output)
+	case scriptFailed && activity.GetInfo(ctx).Attempt >= scriptAttempts:
+		return fault.BadNodef(inspectAdvice, "%w", err)
+	}
+	return err
+}
+
+const inspectAdvice = "Read the output above. To keep the servers for a closer look, create with --keep-on-failure."

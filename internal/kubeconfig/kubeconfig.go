@@ -1,0 +1,170 @@
+// Package kubeconfig writes a cluster's entry, and adds it to or removes it from the user's kubeconfig.
+package kubeconfig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/slipway/slipway/internal/state"
+	"github.com/slipway/slipway/internal/timing"
+)
+
+// Entry is the cluster, user and context for one cluster. All three have one name.
+type Entry struct {
+	Name, ID string
+	Server   string
+	ServerCA string
+	Proxy    string
+	User     *api.AuthInfo
+}
+
+// Plugin is a user whose short-lived certificate kubectl gets by running slipway.
+// The ID among its arguments is also what marks an entry as that cluster's.
+func Plugin(executable, home, id string) *api.AuthInfo {
+	return &api.AuthInfo{Exec: &api.ExecConfig{
+		APIVersion:      "client.authentication.k8s.io/v1",
+		Command:         executable,
+		Args:            []string{"credential", id},
+		Env:             []api.ExecEnvVar{{Name: "SLIPWAY_HOME", Value: home}},
+		InteractiveMode: api.NeverExecInteractiveMode,
+		InstallHint:     "slipway has moved. Run `slipway kubeconfig NAME --merge` to point this entry at it.",
+	}}
+}
+
+func belongsTo(user *api.AuthInfo, id string) bool {
+	return user != nil && user.Exec != nil && slices.Equal(user.Exec.Args, []string{"credential", id})
+}
+
+func (e Entry) addTo(config *api.Config, name string) {
+	config.Clusters[name] = &api.Cluster{
+		Server: e.Server, TLSServerName: state.APIName, CertificateAuthorityData: []byte(e.ServerCA), ProxyURL: e.Proxy,
+	}
+	config.AuthInfos[name] = e.User
+	if config.Contexts[name] == nil {
+		config.Contexts[name] = &api.Context{Cluster: name, AuthInfo: name}
+	}
+}
+
+func (e Entry) contextName() string { return "slipway-" + e.Name }
+
+// File is a kubeconfig that holds only this entry, in YAML or JSON.
+func (e Entry) File(asJSON bool) ([]byte, error) {
+	config := api.NewConfig()
+	config.CurrentContext = e.contextName()
+	e.addTo(config, config.CurrentContext)
+	text, err := clientcmd.Write(*config)
+	if err != nil || !asJSON {
+		return text, err
+	}
+	return yaml.ToJSON(text)
+}
+
+// Merged says where an entry went.
+type Merged struct {
+	Path    string `json:"path"`
+	Context string `json:"context"`
+}
+
+// Merge adds the entry to the file that kubectl writes to.
+// It becomes the current context only if there is none: a create may end while its user works in another cluster.
+func Merge(ctx context.Context, e Entry) (Merged, error) {
+	paths := clientcmd.NewDefaultPathOptions()
+	all, err := paths.GetStartingConfig()
+	if err != nil {
+		return Merged{}, err
+	}
+	path, name := paths.GetDefaultFilename(), e.contextName()
+	taken := all.Clusters[name] != nil || all.AuthInfos[name] != nil || all.Contexts[name] != nil
+	if taken && !belongsTo(all.AuthInfos[name], e.ID) {
+		name += "-" + e.ID
+	}
+	return Merged{path, name}, edit(ctx, path, func(config *api.Config) bool {
+		e.addTo(config, name)
+		if all.CurrentContext == "" && config.CurrentContext == "" {
+			config.CurrentContext = name
+		}
+		return true
+	})
+}
+
+// Remove takes a cluster's entry out of every file that kubectl reads.
+func Remove(ctx context.Context, id string) error {
+	var errs []error
+	for _, path := range clientcmd.NewDefaultPathOptions().GetLoadingPrecedence() {
+		if config, err := clientcmd.LoadFromFile(path); err == nil && removeFrom(config, id) {
+			errs = append(errs, edit(ctx, path, func(config *api.Config) bool { return removeFrom(config, id) }))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func removeFrom(config *api.Config, id string) (changed bool) {
+	for name, user := range config.AuthInfos {
+		if !belongsTo(user, id) {
+			continue
+		}
+		delete(config.AuthInfos, name)
+		delete(config.Clusters, name)
+		// The context may have been renamed or copied.
+		for contextName, c := range config.Contexts {
+			if c.Cluster == name && c.AuthInfo == name {
+				delete(config.Contexts, contextName)
+				if config.CurrentContext == contextName {
+					config.CurrentContext = ""
+				}
+			}
+		}
+		changed = true
+	}
+	return changed
+}
+
+// edit rewrites a file whole or not at all, holding the lock that kubectl takes too.
+func edit(ctx context.Context, path string, change func(*api.Config) bool) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	lock := path + ".lock"
+	if err := timing.Poll(ctx, 20*time.Millisecond, 3*time.Second, func() error {
+		file, err := os.OpenFile(lock, os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		return file.Close()
+	}); err != nil {
+		return fmt.Errorf("lock the kubeconfig (remove the lock file if nothing is using it): %w", err)
+	}
+	defer os.Remove(lock)
+
+	config, err := clientcmd.LoadFromFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		config = api.NewConfig()
+	} else if err != nil {
+		return err
+	}
+	if !change(config) {
+		return nil
+	}
+	text, err := clientcmd.Write(*config)
+	if err != nil {
+		return err
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", path)
+	}
+	return renameio.WriteFile(path, text, 0o600)
+}

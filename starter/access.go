@@ -1,0 +1,198 @@
+package starter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientauth "k8s.io/client-go/pkg/apis/clientauthentication/v1"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/slipway/slipway/internal/environment"
+	"github.com/slipway/slipway/internal/kubeconfig"
+	"github.com/slipway/slipway/internal/secret"
+	"github.com/slipway/slipway/internal/state"
+	"github.com/slipway/slipway/workflows"
+)
+
+const (
+	adminUser = "slipway-admin"
+	// credentialLifetime is short because Kubernetes cannot revoke a certificate.
+	credentialLifetime = time.Hour
+)
+
+// localCopy is the part of a record that kubectl's credential needs, kept so that it works with no worker.
+type localCopy struct {
+	Version  int               `json:"version"`
+	ClientCA secret.SealedPair `json:"clientCA"`
+}
+
+func (a *app) localCopyPath(id string) string {
+	return filepath.Join(a.home, "clusters", filepath.Base(id)+".json")
+}
+
+func (a *app) kubeconfigCommand() *cobra.Command {
+	var expires time.Duration
+	var merge bool
+	cmd := &cobra.Command{
+		Use:   "kubeconfig NAME",
+		Short: "Print a kubeconfig for a cluster",
+		Long: `Print a kubeconfig for a cluster. kubectl gets a one-hour certificate for it by running slipway.
+With --expires it holds a certificate of its own instead, works on any machine, and cannot be revoked.`,
+		Example: `  slipway kubeconfig prod --merge
+  slipway kubeconfig prod --expires 8h > prod.kubeconfig`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("expires") && expires <= 0 {
+				return badInput{errors.New("--expires must be a time ahead, such as 8h")}
+			}
+			return a.printKubeconfig(cmd.Context(), args[0], expires, merge)
+		},
+	}
+	cmd.Flags().DurationVar(&expires, "expires", 0, "make a standalone file that is valid this long")
+	cmd.Flags().BoolVar(&merge, "merge", false, "add the entry to your kubeconfig instead of printing it")
+	cmd.MarkFlagsMutuallyExclusive("expires", "merge")
+	return cmd
+}
+
+func (a *app) printKubeconfig(ctx context.Context, name string, expires time.Duration, merge bool) error {
+	_, record, err := a.openRecord(ctx, name)
+	if err != nil {
+		return err
+	}
+	entry, err := a.kubeconfigEntry(&record, expires)
+	if err != nil {
+		return err
+	}
+	if merge {
+		merged, err := kubeconfig.Merge(ctx, entry)
+		if err != nil {
+			return err
+		}
+		return report(a, merged, func(p *page) { p.line("Context %s is in %s.", merged.Context, merged.Path) })
+	}
+	text, err := entry.File(a.output == jsonFormat)
+	if err != nil {
+		return err
+	}
+	_, err = a.Out.Write(text)
+	return err
+}
+
+// kubeconfigEntry makes a standalone entry that expires, or with zero, one that renews itself from a local copy.
+func (a *app) kubeconfigEntry(record *state.Record, expires time.Duration) (kubeconfig.Entry, error) {
+	c := record.Cluster
+	if !record.Founder.Founded {
+		return kubeconfig.Entry{}, fmt.Errorf("cluster %s has no API yet. `slipway status %[1]s` shows how far it is", c.Spec.Name)
+	}
+	key, err := a.key()
+	if err != nil {
+		return kubeconfig.Entry{}, err
+	}
+	entry := kubeconfig.Entry{Name: c.Spec.Name, ID: c.ID, Server: workflows.Endpoint(record), ServerCA: c.Keys.ServerCA}
+	if entry.Proxy, err = key.Open(c.Settings.Proxy); err != nil {
+		return entry, err
+	}
+	if expires > 0 {
+		admin, _, err := state.IssueAdmin(key, c.Keys.ClientCA, adminUser, expires)
+		entry.User = &api.AuthInfo{ClientCertificateData: []byte(admin.Public), ClientKeyData: []byte(admin.Private)}
+		return entry, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return entry, err
+	}
+	entry.User = kubeconfig.Plugin(self, a.home, c.ID)
+	return entry, a.keepLocalCopy(c)
+}
+
+func (a *app) keepLocalCopy(c state.Cluster) error {
+	text, err := json.Marshal(localCopy{Version: state.FormatVersion, ClientCA: c.Keys.ClientCA})
+	if err != nil {
+		return err
+	}
+	path := a.localCopyPath(c.ID)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, text, 0o600)
+}
+
+// offerAccess merges the cluster into the kubeconfig and says what to type next.
+// The cluster runs whether or not that works, so a failure is only a warning.
+func (a *app) offerAccess(ctx context.Context, c cluster) []string {
+	merged, err := a.merge(ctx, c)
+	if err != nil {
+		a.note("Warning: your kubeconfig is unchanged: %v\n`slipway kubeconfig %s --merge` tries again.", err, c.name)
+		return nil
+	}
+	return []string{"It is in " + merged.Path + ". Try:", "  kubectl --context " + merged.Context + " get nodes"}
+}
+
+func (a *app) merge(ctx context.Context, c cluster) (kubeconfig.Merged, error) {
+	memory, err := c.memory(ctx)
+	if err != nil {
+		return kubeconfig.Merged{}, err
+	}
+	entry, err := a.kubeconfigEntry(&memory.Record, 0)
+	if err != nil {
+		return kubeconfig.Merged{}, err
+	}
+	return kubeconfig.Merge(ctx, entry)
+}
+
+func (a *app) withdrawAccess(ctx context.Context, id string) {
+	err := os.Remove(a.localCopyPath(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	if err := errors.Join(err, kubeconfig.Remove(ctx, id)); err != nil {
+		a.note("Warning: the cluster's kubeconfig entry is still there: %v", err)
+	}
+}
+
+func (a *app) credentialCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "credential ID",
+		Short:  "Print a short-lived certificate, as kubectl's exec plugin",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		RunE:   func(_ *cobra.Command, args []string) error { return a.printCredential(args[0]) },
+	}
+}
+
+func (a *app) printCredential(id string) error {
+	var local localCopy
+	text, err := os.ReadFile(a.localCopyPath(id))
+	if err == nil {
+		err = json.Unmarshal(text, &local)
+	}
+	if err != nil {
+		return fmt.Errorf("no keys for this cluster here: %w. If it still exists, run `slipway kubeconfig NAME --merge`", err)
+	}
+	// kubectl runs in any shell, so its TEMPORAL_ settings say nothing about this cluster.
+	key, err := environment.Key(a.home)
+	if err != nil {
+		return err
+	}
+	admin, expiry, err := state.IssueAdmin(key, local.ClientCA, adminUser, credentialLifetime)
+	if err != nil {
+		return err
+	}
+	return printJSON(a.Out, clientauth.ExecCredential{
+		TypeMeta: metav1.TypeMeta{APIVersion: clientauth.SchemeGroupVersion.String(), Kind: "ExecCredential"},
+		Status: &clientauth.ExecCredentialStatus{
+			ClientCertificateData: admin.Public, ClientKeyData: admin.Private,
+			// kubectl renews at this time, which must come before the server's clock says so.
+			ExpirationTimestamp: &metav1.Time{Time: expiry.Add(-credentialLifetime / 10)},
+		},
+	})
+}

@@ -1,0 +1,101 @@
+// Package workflows says what happens in which order. It is deterministic and does no I/O.
+package workflows
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/slipway/slipway/internal/state"
+)
+
+// The names that scripts and Temporal's own tools rely on. Each request is both a signal and an update.
+const (
+	TaskQueue   = "slipway"
+	ClusterType = "Cluster"
+
+	StatusQuery = "status"
+	RecordQuery = "record"
+
+	CancelRequest = "cancel"
+	DeleteRequest = "delete"
+)
+
+const workflowIDPrefix = "cluster-"
+
+// WorkflowID is the ID of a cluster's workflow.
+func WorkflowID(name string) string { return workflowIDPrefix + name }
+
+// Deletion is the payload of a delete request.
+type Deletion struct {
+	// ID must be the cluster's, so that a late request cannot hit a newer cluster of the same name.
+	ID            string `json:"id"`
+	DeleteVolumes bool   `json:"deleteVolumes,omitempty"`
+	// ByLabels goes ahead even if the network's label says that another engine is in charge.
+	ByLabels bool `json:"byLabels,omitempty"`
+}
+
+// envelopeKey is the one key of a workflow's input that is not the cluster file's.
+const envelopeKey = "slipway"
+
+// Input is a cluster file in JSON, with the envelope beside its keys.
+type Input struct {
+	File     json.RawMessage
+	Envelope Envelope
+}
+
+// Envelope is what a cluster's workflow needs beyond the file.
+type Envelope struct {
+	Version       int            `json:"version"`
+	Settings      state.Settings `json:"settings,omitzero"`
+	KeepOnFailure bool           `json:"keepOnFailure,omitempty"`
+	// Memory, if set, carries an existing cluster into a new run, and stands for the file.
+	Memory *Memory `json:"memory,omitempty"`
+}
+
+// Memory is all that outlives one run of a cluster's workflow. The record query returns it.
+type Memory struct {
+	Record        state.Record `json:"record"`
+	KeepOnFailure bool         `json:"keepOnFailure,omitempty"`
+	// Stray marks a cluster that is known only by its labels. There is nothing to keep after its one delete.
+	Stray bool `json:"stray,omitempty"`
+	// Operations counts those started, and so numbers them.
+	Operations int        `json:"operations"`
+	Last       *Operation `json:"last,omitempty"`
+	// Deletion has been accepted and has not ended.
+	Deletion *Deletion `json:"deletion,omitempty"`
+	Refused  []Refusal `json:"refused,omitempty"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (in Input) MarshalJSON() ([]byte, error) {
+	keys := map[string]json.RawMessage{}
+	if in.File != nil {
+		if err := json.Unmarshal(in.File, &keys); err != nil {
+			return nil, err
+		}
+	}
+	in.Envelope.Version = state.FormatVersion
+	var err error
+	if keys[envelopeKey], err = json.Marshal(in.Envelope); err != nil {
+		return nil, err
+	}
+	return json.Marshal(keys)
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (in *Input) UnmarshalJSON(text []byte) error {
+	var keys map[string]json.RawMessage
+	if err := json.Unmarshal(text, &keys); err != nil {
+		return errors.New("the input must be a cluster file as one JSON object; `slipway validate -o json` prints one")
+	}
+	if envelope, ok := keys[envelopeKey]; ok {
+		if err := json.Unmarshal(envelope, &in.Envelope); err != nil {
+			return fmt.Errorf("the key %s is reserved for the output of `slipway seal`: %w", envelopeKey, err)
+		}
+		delete(keys, envelopeKey)
+	}
+	var err error
+	in.File, err = json.Marshal(keys)
+	return err
+}

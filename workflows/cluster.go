@@ -1,0 +1,141 @@
+package workflows
+
+import (
+	"fmt"
+	"strings"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/internal/state"
+)
+
+// cluster is the state of a Cluster workflow.
+type cluster struct {
+	Memory
+	running *Operation
+	// cancelWanted asks the running create to stop.
+	cancelWanted bool
+}
+
+// Cluster lives as long as its cluster. It holds the record, runs one operation at a time as a child,
+// and continues as new after each, so that operations are free to change between releases.
+func Cluster(ctx workflow.Context, in Input) error {
+	c := recall(ctx, in)
+	// Temporal's own Cancel means what a cancel request means. It never removes a running cluster.
+	lasting := uncancellable(ctx)
+	if err := c.listen(lasting); err != nil {
+		return err
+	}
+	if c.Record.Cluster.ID == "" {
+		if err := c.admit(lasting, in); err != nil {
+			c.end(ctx, &Operation{Kind: CreateOperation}, Outcome{Failure: failureOf("", err), Gone: true})
+			return c.Last.err()
+		}
+	}
+
+	_ = workflow.Await(ctx, func() bool { return c.due() != "" })
+	if kind := c.due(); kind != "" {
+		c.operate(ctx, kind)
+	}
+
+	_ = workflow.Await(lasting, func() bool { return workflow.AllHandlersFinished(lasting) })
+	c.drainSignals(lasting)
+	if c.Last != nil && (c.Last.Gone || c.Stray) && c.Deletion == nil {
+		return c.Last.err()
+	}
+	return workflow.NewContinueAsNewError(lasting, ClusterType, Input{Envelope: Envelope{Memory: &c.Memory}})
+}
+
+func recall(ctx workflow.Context, in Input) *cluster {
+	if in.Envelope.Memory != nil {
+		return &cluster{Memory: *in.Envelope.Memory}
+	}
+	now := workflow.Now(ctx)
+	record := state.Record{Version: state.FormatVersion, Phase: state.Creating, CreatedAt: now, UpdatedAt: now}
+	record.Cluster.Spec.Name, _ = strings.CutPrefix(workflow.GetInfo(ctx).WorkflowExecution.ID, workflowIDPrefix)
+	return &cluster{Memory: Memory{Record: record, KeepOnFailure: in.Envelope.KeepOnFailure}}
+}
+
+// admit checks the input in an activity, since the rules may change while a history must replay the same.
+func (c *cluster) admit(ctx workflow.Context, in Input) error {
+	check, name := step{"check the cluster file", checking}, c.Record.Cluster.Spec.Name
+	switch {
+	case in.Envelope.Version > state.FormatVersion:
+		return &Failure{Step: check.title, Cause: "the input was sealed by a newer slipway", Advice: "Upgrade the worker, or run `slipway engine stop`."}
+	case workflow.GetInfo(ctx).WorkflowExecution.ID != WorkflowID(name):
+		return &Failure{Step: check.title, Cause: "no command would find this workflow", Advice: "Start it with the ID " + WorkflowID(name) + "."}
+	}
+	ctx = withTiming(ctx, in.Envelope.Settings.Timing())
+	admitted, err := get(ctx, check, act.Admit, activities.Application{Name: name, File: in.File, Settings: in.Envelope.Settings})
+	if err == nil {
+		c.Record.Cluster = admitted
+	}
+	return err
+}
+
+// due is the operation that should run now, if any. It follows from the memory alone,
+// so a run that was terminated picks up where it stood.
+func (c *cluster) due() OperationKind {
+	switch {
+	case c.Deletion != nil, c.Record.Phase == state.Deleting && (c.Last == nil || !c.Last.Gone):
+		return DeleteOperation
+	case c.Record.Phase == state.Creating:
+		return CreateOperation
+	}
+	return ""
+}
+
+// operate runs one operation to its end.
+func (c *cluster) operate(ctx workflow.Context, kind OperationKind) {
+	c.Operations++
+	c.running = &Operation{
+		Kind:       kind,
+		WorkflowID: fmt.Sprintf("%s/%d-%s", workflow.GetInfo(ctx).WorkflowExecution.ID, c.Operations, kind),
+		StartedAt:  workflow.Now(ctx),
+	}
+	lasting := uncancellable(ctx)
+	childCtx, cancel := workflow.WithCancel(workflow.WithChildOptions(lasting, workflow.ChildWorkflowOptions{
+		WorkflowID: c.running.WorkflowID, WaitForCancellation: true,
+	}))
+	defer cancel()
+
+	var child workflow.ChildWorkflowFuture
+	if kind == DeleteOperation {
+		child = workflow.ExecuteChildWorkflow(childCtx, Delete, c.deleteInput())
+	} else {
+		child = workflow.ExecuteChildWorkflow(childCtx, Create, CreateInput{Record: c.Record, KeepOnFailure: c.KeepOnFailure})
+		// Cancelled before it has started, the child could not say what it left.
+		_ = child.GetChildWorkflowExecution().Get(lasting, nil)
+		_ = workflow.Await(ctx, func() bool { return child.IsReady() || c.cancelWanted || c.Deletion != nil })
+		if !child.IsReady() {
+			cancel()
+		}
+	}
+	var outcome Outcome
+	if err := child.Get(lasting, &outcome); err != nil {
+		outcome = OutcomeOf(c.running.Step, err)
+	}
+	c.drainSignals(lasting)
+	c.end(ctx, c.running, outcome)
+}
+
+func (c *cluster) deleteInput() DeleteInput {
+	in := DeleteInput{Record: c.Record}
+	if c.Deletion != nil {
+		in.Deletion = *c.Deletion
+	}
+	return in
+}
+
+func (c *cluster) end(ctx workflow.Context, op *Operation, outcome Outcome) {
+	op.Outcome, op.Step, op.EndedAt = outcome, "", workflow.Now(ctx)
+	c.Last, c.running = op, nil
+	if op.Kind == DeleteOperation {
+		c.Deletion = nil
+	}
+	// A delete that was refused at the door leaves a running cluster as it was.
+	if outcome.Failure != nil && c.Record.Phase != state.Running {
+		c.Record.Apply(state.Change{Phase: state.Failed}, op.EndedAt)
+	}
+}

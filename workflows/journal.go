@@ -1,0 +1,63 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/state"
+)
+
+// journalSignal carries entries from an operation to its cluster.
+const journalSignal = "journal"
+
+// entry is a change to the record, or the start of a step.
+type entry struct {
+	state.Change
+	Step string `json:"step,omitempty"`
+}
+
+// journal is an operation's copy of the record. It sends each change on to the cluster's workflow,
+// which keeps the record when the operation is gone. Changes made while one batch travels form the next.
+type journal struct {
+	state.Record
+	unsent           []entry
+	written, arrived int
+}
+
+func openJournal(ctx workflow.Context, record state.Record) *journal {
+	j := &journal{Record: record}
+	workflow.Go(uncancellable(ctx), func(ctx workflow.Context) {
+		for workflow.Await(ctx, func() bool { return len(j.unsent) > 0 }) == nil {
+			batch := j.unsent
+			j.unsent = nil
+			tellParent(ctx, journalSignal, batch)
+			j.arrived += len(batch)
+		}
+	})
+	return j
+}
+
+func (j *journal) write(ctx workflow.Context, change state.Change) {
+	j.Apply(change, workflow.Now(ctx))
+	j.send(entry{Change: change})
+}
+
+// editCluster changes the part of the record that all nodes share.
+func (j *journal) editCluster(ctx workflow.Context, edit func(*state.Cluster)) {
+	cluster := j.Cluster
+	edit(&cluster)
+	j.write(ctx, state.Change{Cluster: &cluster})
+}
+
+// announce names the step that status shows.
+func (j *journal) announce(step string) { j.send(entry{Step: step}) }
+
+func (j *journal) send(e entry) {
+	j.unsent = append(j.unsent, e)
+	j.written++
+}
+
+// flush returns when the cluster's workflow has all that was written so far.
+func (j *journal) flush(ctx workflow.Context) {
+	written := j.written
+	_ = workflow.Await(uncancellable(ctx), func() bool { return j.arrived >= written })
+}

@@ -1,0 +1,167 @@
+package workflows
+
+import (
+	"fmt"
+	"strings"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/internal/state"
+)
+
+const (
+	// progressSignal carries a state.Node from a node to its operation, and grantSignal a grant back.
+	progressSignal = "progress"
+	grantSignal    = "grant"
+
+	maxReplacements = 2
+)
+
+// NodeInput is one node to build, with its slice of the cluster.
+type NodeInput struct {
+	Cluster state.Cluster `json:"cluster"`
+	Node    state.Node    `json:"node"`
+}
+
+// grant lets a node into the cluster. The founder's names itself as Via.
+type grant struct {
+	API     state.Addresses `json:"api"`
+	Via     state.Node      `json:"via"`
+	Founded bool            `json:"founded"`
+}
+
+type node struct {
+	state.Node
+	cluster state.Cluster
+	grant   *grant
+}
+
+// Node takes one node from nothing to Ready. It throws a bad server away and orders another, up to twice.
+func Node(ctx workflow.Context, in NodeInput) error {
+	ctx = withTiming(ctx, in.Cluster.Settings.Timing())
+	n := &node{Node: in.Node, cluster: in.Cluster}
+	for {
+		failure := failureOf("", n.build(ctx))
+		if failure != nil && failure.badNode && n.replaceable() {
+			if failure = failureOf("", n.discard(ctx, failure)); failure == nil {
+				continue
+			}
+		}
+		return Outcome{Failure: n.sign(failure)}.err()
+	}
+}
+
+func (n *node) build(ctx workflow.Context) error {
+	return inOrder(ctx,
+		n.phase(state.Provisioning, n.orderServer),
+		n.installFromRescue,
+		n.phase(state.Booting, n.logIn),
+		n.phase(state.Preparing, n.prepare),
+		n.phase(state.Prepared, n.awaitGrant),
+		n.phase(state.Joining, n.join),
+		n.phase(state.Joined, n.awaitReady),
+		n.phase(state.Ready),
+	)
+}
+
+// phase reports that the node has come this far, and does the work. It skips a phase that an earlier run has passed.
+func (n *node) phase(phase state.NodePhase, work ...task) task {
+	return func(ctx workflow.Context) error {
+		if n.Phase != phase && n.Reached(phase) {
+			return nil
+		}
+		n.Phase = phase
+		tellParent(ctx, progressSignal, n.Node)
+		return inOrder(ctx, work...)
+	}
+}
+
+func (n *node) orderServer(ctx workflow.Context) (err error) {
+	n.Server, err = get(ctx, step{"create the server", ordering}, act.EnsureServer, n.input())
+	return err
+}
+
+func (n *node) installFromRescue(ctx workflow.Context) error {
+	if n.cluster.Machine(n.Node).Disk == nil {
+		return nil
+	}
+	return n.phase(state.Installing,
+		run(step{"boot the rescue system", ordering}, act.BootRescue, n.input()),
+		run(step{"write the disk", onNode}, act.WriteDisk, n.input()),
+		run(step{"leave the rescue system", onNode}, act.LeaveRescue, n.input()),
+	)(ctx)
+}
+
+func (n *node) logIn(ctx workflow.Context) (err error) {
+	n.Interface, err = get(ctx, step{"wait for the boot", onNode}, act.FirstLogin, n.input())
+	return err
+}
+
+func (n *node) prepare(ctx workflow.Context) error {
+	return do(ctx, step{"install Kubernetes", onNode}, act.PrepareNode, n.input())
+}
+
+func (n *node) awaitGrant(ctx workflow.Context) error {
+	grants := workflow.GetSignalChannel(ctx, grantSignal)
+	err := workflow.Await(ctx, func() bool { return n.grant != nil || grants.Len() > 0 })
+	grants.ReceiveAsync(&n.grant)
+	return err
+}
+
+func (n *node) join(ctx workflow.Context) error {
+	title := "join the cluster"
+	if n.grant.Via.Name == n.Name {
+		title = "start the first control plane"
+	}
+	return inOrder(ctx,
+		run(step{title, onNode}, act.StartNode, n.admission()),
+		run(step{title, waiting}, act.AwaitJoined, n.admission()),
+	)
+}
+
+func (n *node) awaitReady(ctx workflow.Context) error {
+	return do(ctx, step{"wait until Ready", waiting}, act.AwaitReady, n.admission())
+}
+
+// replaceable is false for a control plane that other members may count on.
+func (n *node) replaceable() bool {
+	inEtcd := n.IsControlPlane() && n.grant != nil && (n.grant.Founded || n.Reached(state.Joined))
+	return !inEtcd && n.Replaced < maxReplacements
+}
+
+// discard deletes a bad server, and whatever the cluster knows of it.
+func (n *node) discard(ctx workflow.Context, cause *Failure) error {
+	if err := do(ctx, step{"delete the bad server", removing}, act.RemoveServer, n.input()); err != nil {
+		return err
+	}
+	if n.IsControlPlane() {
+		n.grant = nil
+	} else if n.Reached(state.Joining) {
+		if err := do(ctx, step{"forget the bad node", onNode}, act.ForgetNode, n.admission()); err != nil {
+			return err
+		}
+	}
+	n.Phase, n.Server, n.Interface = state.Pending, state.Server{}, ""
+	n.Replaced++
+	n.ReplacedFor, _, _ = strings.Cut(cause.Cause, "\n")
+	return nil
+}
+
+// sign adds the node to its failure.
+func (n *node) sign(f *Failure) *Failure {
+	if f == nil {
+		return nil
+	}
+	f.Node = n.Name
+	if f.badNode && n.Replaced > 0 {
+		f.Advice = fmt.Sprintf("This was server %d for the node. %s", n.Replaced+1, f.Advice)
+	}
+	return f
+}
+
+func (n *node) input() activities.OnNode { return activities.OnNode{Cluster: n.cluster, Node: n.Node} }
+
+func (n *node) admission() activities.Admission {
+	return activities.Admission{OnNode: n.input(), API: n.grant.API, Via: n.grant.Via}
+}
