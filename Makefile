@@ -1,0 +1,33 @@
+WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
+
+.PHONY: build demo test lint lab lab-full bench clean
+
+build:
+	go build -o bin/ . ./internal/sim/cmd/slipway-sim
+
+demo: build
+	bin/slipway-sim -- sh -ec '\
+		bin/slipway create -f examples/k3s-coreos.yaml; \
+		bin/slipway status coreos; \
+		bin/slipway delete coreos --yes'
+
+test:
+	go test $(TESTFLAGS) ./...
+
+lint:
+	golangci-lint run ./...
+	go vet -tags lab,labfull ./...
+	go run $(WORKFLOWCHECK) -config .workflowcheck.yaml ./workflows
+	docker-compose config --quiet
+
+lab: build
+	go test -count=1 -timeout 25m -v -tags lab ./internal/lab/labtest
+
+lab-full: build
+	go test -count=1 -timeout 60m -v -tags lab,labfull ./internal/lab/labtest
+
+bench: build
+	go run ./e2e/bench $(BENCHFLAGS)
+
+clean:
+	rm -rf bin
