@@ -14,7 +14,7 @@ import (
 )
 
 const description = `Start a test world, run COMMAND in it, and exit with COMMAND's status (125 if
-slipway-sim itself fails). Nothing reaches Hetzner, and nothing outlives COMMAND.
+slipway-sim itself fails). The world and its engine end with COMMAND.
 
 COMMAND gets HCLOUD_TOKEN, HCLOUD_ENDPOINT, SLIPWAY_CATALOG, SLIPWAY_PROXY,
 SLIPWAY_TIME_SCALE, a temporary SLIPWAY_HOME and KUBECONFIG, and a read-only
