@@ -9,6 +9,10 @@ import (
 	"github.com/slipway/slipway/internal/sim/latency"
 )
 
+// HostsDir has, for a lab's command, a folder named after each server that has booted.
+// In it are its console, and the pid of its init, by which nsenter gets in.
+const HostsDir = "/run/lab/hosts"
+
 // Options set up a lab. In the zero Options the API never waits or fails.
 type Options struct {
 	// Profile and Speed give the API's own waits. Hosts take as long as they take.
