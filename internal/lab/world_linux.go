@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -58,7 +59,9 @@ func newAPI(options Options, settings session.Settings, machines hetzner.Hardwar
 	}
 	api, err := hetzner.New(hetzner.Config{
 		Projects: []hetzner.Project{{Name: "default", Tokens: []hetzner.Token{{Secret: settings.Token}, {Secret: settings.ReadOnlyToken, ReadOnly: true}}}},
-		Hardware: machines, Profile: options.Profile, Speed: options.Speed, PublicIPv4: network.PublicRange,
+		Hardware: machines, PublicIPv4: network.PublicRange,
+		// Only the waits are hastened: health checks and the rate limit meet real hosts, in real time.
+		Profile: options.Profile.AtSpeed(cmp.Or(options.Speed, 1)),
 	})
 	if err != nil {
 		return nil, err

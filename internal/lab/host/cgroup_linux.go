@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,11 +17,13 @@ import (
 
 const (
 	cgroupRoot = "/sys/fs/cgroup"
+	// unified names the v2 hierarchy, which has no mount option. systemd tracks its units' processes in it.
+	unified = "unified"
 	// removeTimeout is how long killed processes get to leave a cgroup.
 	removeTimeout = time.Minute
 )
 
-// Cgroup is one group in every cgroup v1 hierarchy: its folders, by the hierarchy's mount option.
+// Cgroup is one group in every cgroup hierarchy: its folders, by the hierarchy's mount option.
 type Cgroup map[string]string
 
 // OwnCgroup returns the group of this process. Groups made below it stay within its limits.
@@ -31,12 +34,12 @@ func OwnCgroup() (Cgroup, error) {
 	}
 	group := Cgroup{}
 	for line := range strings.Lines(string(text)) {
-		if fields := strings.SplitN(strings.TrimSpace(line), ":", 3); fields[1] != "" {
-			group[fields[1]] = filepath.Join(mountPoint(fields[1]), fields[2])
-		}
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		hierarchy := cmp.Or(fields[1], unified)
+		group[hierarchy] = filepath.Join(mountPoint(hierarchy), fields[2])
 	}
-	if group["memory"] == "" {
-		return nil, errors.New("the lab needs cgroup v1, and this machine has v2 alone: boot it with systemd.unified_cgroup_hierarchy=0")
+	if _, err := os.Stat(group[unified]); err != nil || group["memory"] == "" {
+		return nil, errors.New("the lab needs cgroup v1 controllers, with v2 at /sys/fs/cgroup/unified: boot this machine with systemd.unified_cgroup_hierarchy=0")
 	}
 	return group, nil
 }

@@ -98,8 +98,11 @@ func (b Boot) mountSys() error {
 	}
 	err := mount("tmpfs", "."+cgroupRoot, "tmpfs", 0, "mode=755")
 	for hierarchy := range b.Cgroup {
-		dir := "." + mountPoint(hierarchy)
-		err = errors.Join(err, os.Mkdir(dir, 0o755), mount("cgroup", dir, "cgroup", 0, hierarchy))
+		dir, kind, options := "."+mountPoint(hierarchy), "cgroup", hierarchy
+		if hierarchy == unified {
+			kind, options = "cgroup2", ""
+		}
+		err = errors.Join(err, os.Mkdir(dir, 0o755), mount(kind, dir, kind, 0, options))
 	}
 	for _, disks := range []string{"sys/block", "sys/class/block", "sys/dev/block"} {
 		err = errors.Join(err, mount("tmpfs", disks, "tmpfs", unix.MS_RDONLY, ""))
