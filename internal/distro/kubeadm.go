@@ -112,25 +112,33 @@ func (kubeadm) Setup(_ state.Node, files map[string]catalog.Download) script.Set
 
 func (k kubeadm) Start(m Member, secrets *secret.Opener) (script.Script, error) {
 	token := secrets.Open(m.Cluster.Keys.WorkerToken)
-	config, command := initConfig(m, token), script.Command("kubeadm", "init", "--config", kubeadmConfigPath, "--skip-token-print")
+	config, retry := initConfig(m, token), resetLeftovers
+	command := script.Command("kubeadm", "init", "--config", kubeadmConfigPath, "--skip-token-print")
 	if !m.founds() {
 		var err error
 		if config, err = joinConfig(m, token); err != nil {
 			return "", err
 		}
-		command = script.Command("kubeadm", "join", "--config", kubeadmConfigPath)
+		retry, command = resumeOrReset, script.Shell("kubeadm join --config %s $resume", kubeadmConfigPath)
 	}
 	files := []script.File{secretFile(kubeadmConfigPath, config)}
 	if m.Node.IsControlPlane() {
 		files = append(files, k.controlPlaneFiles(m.Cluster.Keys.ControlPlane, secrets)...)
 	}
-	return script.Join(
-		// kubeadm refuses the leftovers of a failed attempt. Reset empties the PKI folder too, so it comes first.
-		script.Shell("if [ -e %s ]; then kubeadm reset -f; fi", kubeadmConfigPath),
-		script.Write(files...),
-		command,
-	), secrets.Err
+	return script.Join(retry, script.Write(files...), command), secrets.Err
 }
+
+// resetLeftovers clears what kubeadm would refuse after a failed attempt. It empties the PKI folder too, so it comes first.
+var resetLeftovers = script.Shell("if [ -e %s ]; then kubeadm reset -f; fi", kubeadmConfigPath)
+
+// resumeOrReset sets $resume to the flag that carries on with a join which has come as far as etcd.
+// A reset would wipe that member's data but, with no Node yet, leave it a voter: of two members, that ends the quorum.
+var resumeOrReset = script.Join(`resume=
+if [ -e /etc/kubernetes/manifests/etcd.yaml ]; then
+resume=--skip-phases=preflight
+if [ -e /etc/kubernetes/kubelet.conf ]; then resume=$resume,kubelet-start; fi
+else
+`, resetLeftovers, "fi\n")
 
 func (kubeadm) controlPlaneFiles(keys state.ControlPlaneKeys, secrets *secret.Opener) []script.File {
 	serviceAccount := secrets.OpenPair(keys.ServiceAccount)
