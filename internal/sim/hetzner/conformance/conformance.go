@@ -22,6 +22,8 @@ import (
 // Checker holds a loaded document. It is safe for concurrent use.
 type Checker struct {
 	document *openapi3.T
+	// compiled saves compiling a schema for every request, which takes far longer than the check.
+	compiled openapi3.JSONSchema2020Cache
 }
 
 // Violation is a request or an answer that the document does not allow.
@@ -131,9 +133,10 @@ func (c *Checker) route(r *http.Request) (*openapi3filter.RequestValidationInput
 		PathParams: map[string]string{"id": strings.TrimPrefix(idSegment.FindString(path), "/")},
 		Route:      &routers.Route{Spec: c.document, Path: template, PathItem: item, Method: r.Method, Operation: item.GetOperation(r.Method)},
 		Options: &openapi3filter.Options{
-			AuthenticationFunc:    openapi3filter.NoopAuthenticationFunc,
-			IncludeResponseStatus: true,
-			SkipSettingDefaults:   true,
+			AuthenticationFunc:      openapi3filter.NoopAuthenticationFunc,
+			IncludeResponseStatus:   true,
+			SkipSettingDefaults:     true,
+			SchemaValidationOptions: []openapi3.SchemaValidationOption{openapi3.WithJSONSchema2020Cache(&c.compiled)},
 		},
 	}, nil
 }
