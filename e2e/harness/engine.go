@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net"
 	"syscall"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
@@ -13,21 +14,56 @@ import (
 	"github.com/slipway/slipway/internal/sim/session"
 )
 
+// spareHomes have an engine that no test is using. Starting one costs as much as a small test,
+// and one engine for all would make every test queue for its database.
+var spareHomes = make(chan session.Home, 4096)
+
+// leaseHome returns a home whose engine runs, and is this test's until it ends.
+func leaseHome(t *testing.T) (home session.Home) {
+	select {
+	case home = <-spareHomes:
+	default:
+		home = startEngine(t)
+	}
+	t.Cleanup(func() {
+		// A failed test may leave an operation that retries for ever.
+		if t.Failed() {
+			require.NoError(t, home.Close())
+		} else {
+			spareHomes <- home
+		}
+	})
+	return home
+}
+
+// startEngine starts one outside every world, so it has no token but those that clusters bring.
+func startEngine(t *testing.T) session.Home {
+	home, err := session.NewHome()
+	require.NoError(t, err)
+	output, err := NewShell(program, home).Slipway(t.Context(), "list").CombinedOutput()
+	require.NoError(t, err, "start an engine: %s", output)
+	return home
+}
+
+func emptyHome(t *testing.T) session.Home {
+	home, err := session.NewHome()
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, home.Close()) })
+	return home
+}
+
 // OtherEngine returns the same world, seen from an empty SLIPWAY_HOME.
 func (w *World) OtherEngine() *World {
 	w.t.Helper()
-	home, err := session.NewHome()
-	require.NoError(w.t, err)
-	w.t.Cleanup(func() { require.NoError(w.t, home.Close()) })
+	home := emptyHome(w.t)
 	other := w.With("SLIPWAY_HOME=" + home.Dir)
 	other.Home = home.Dir
 	return other
 }
 
-// KillEngine is kill -9. The test must have its [OwnEngine].
+// KillEngine is kill -9.
 func (w *World) KillEngine() {
 	w.t.Helper()
-	require.NotEqual(w.t, shared.home.Dir, w.Home, "other tests use this engine: start the world with OwnEngine")
 	pid, err := w.shell.EnginePID(w.t.Context())
 	require.NoError(w.t, err)
 	require.NoError(w.t, syscall.Kill(pid, syscall.SIGKILL))

@@ -63,6 +63,9 @@ type Gate struct {
 	reached, opened chan struct{}
 	// Open lets what is held go on, and holds nothing more.
 	Open func()
+
+	mu         sync.Mutex
+	held, peak int
 }
 
 // Hold puts a gate at a moment. Whatever is held there also goes on if its client or its machine dies.
@@ -72,6 +75,8 @@ func (w *World) Hold(moment Moment) *Gate {
 	w.t.Cleanup(g.Open)
 	reach := sync.OnceFunc(func() { close(g.reached) })
 	moment(w, func(ctx context.Context) {
+		g.count(+1)
+		defer g.count(-1)
 		reach()
 		select {
 		case <-g.opened:
@@ -79,6 +84,20 @@ func (w *World) Hold(moment Moment) *Gate {
 		}
 	})
 	return g
+}
+
+func (g *Gate) count(change int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.held += change
+	g.peak = max(g.peak, g.held)
+}
+
+// Peak is the most that the gate has held at once.
+func (g *Gate) Peak() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.peak
 }
 
 // Await returns when something is held at the gate.

@@ -1,32 +1,28 @@
 package harness
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
-
-	"github.com/slipway/slipway/internal/sim/session"
 )
 
 // testsPerCore is above one because a test spends most of its time waiting.
 const testsPerCore = 4
 
-// shared is what all tests of one run have in common.
-var shared struct {
-	program string
-	home    session.Home
-}
+// program is the slipway that all tests run.
+var program string
 
-// Main is the body of a TestMain. It builds slipway, starts the engine that tests share, and runs them.
+// Main is the body of a TestMain. It builds slipway and runs the tests.
 func Main(m *testing.M) {
 	if err := runTests(m); err != nil {
 		_, _ = fmt.Fprintln(os.Stderr, err)
@@ -39,19 +35,43 @@ func runTests(m *testing.M) (err error) {
 	if err := flag.Set("test.parallel", strconv.Itoa(testsPerCore*runtime.GOMAXPROCS(0))); err != nil {
 		return err
 	}
-	if shared.home, err = session.NewHome(); err != nil {
+	dir, err := os.MkdirTemp("", "slipway-e2e-")
+	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, shared.home.Close()) }()
-	if shared.program, err = Build(shared.home.Dir); err != nil {
+	sweep, err := startJanitor(dir)
+	if err != nil {
 		return err
 	}
-	// Started outside every world, the engine has no token but those that clusters bring.
-	if output, err := NewShell(shared.program, shared.home).Slipway(context.Background(), "list").CombinedOutput(); err != nil {
-		return fmt.Errorf("start the shared engine: %w\n%s", err, output)
+	defer func() { err = errors.Join(err, sweep()) }()
+	if program, err = Build(dir); err != nil {
+		return err
+	}
+	if err := os.Setenv("TMPDIR", dir); err != nil {
+		return err
 	}
 	m.Run()
 	return nil
+}
+
+const janitorScript = `
+read -r _
+for lock in "$1"/*/engine.lock; do
+	[ -e "$lock" ] && SLIPWAY_HOME="${lock%/*}" "$1/slipway" engine stop &
+done
+wait
+rm -rf "$1"`
+
+// startJanitor stops every engine under dir and removes it, at sweep or when this process dies.
+// Engines outlive their parents on purpose, so a timeout or a Ctrl-C would otherwise leave them running.
+func startJanitor(dir string) (sweep func() error, err error) {
+	janitor := exec.Command("sh", "-c", janitorScript, "janitor", dir)
+	janitor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	lifeline, err := janitor.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	return func() error { return errors.Join(lifeline.Close(), janitor.Wait()) }, janitor.Start()
 }
 
 // dependOnSources reads the module's folders. go test cannot see what the binary is built from,

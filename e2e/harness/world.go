@@ -22,8 +22,10 @@ import (
 const (
 	// patience bounds every wait. It is there to end a hang, not to measure speed.
 	patience = 3 * time.Minute
-	// haste shortens the cloud's waits but not slipway's deadlines, which leaves room for a busy machine.
+	// haste shortens the cloud's waits beyond the simulator's default speed.
 	haste = 4
+	// timeScale leaves slipway far more time than the world needs, which a busy machine uses up.
+	timeScale = 0.2
 )
 
 // A World is one test's simulated cloud, and a user with a shell in it. Its methods fail the test.
@@ -47,15 +49,15 @@ type Option func(*setup)
 type setup struct {
 	sim       sim.Options
 	ownEngine bool
-	env       []string
+	timeScale float64
 }
 
-// OwnEngine gives the test an engine that has not started yet. It is for tests
-// that kill the engine, list its clusters, or read its files.
+// OwnEngine gives the test an empty SLIPWAY_HOME. Without it, the test has an engine
+// to itself but may find earlier tests' clusters there.
 func OwnEngine(s *setup) { s.ownEngine = true }
 
-// ShortDeadlines takes every deadline and back-off down to its floor, for tests that wait for slipway to give up.
-func ShortDeadlines(s *setup) { s.env = append(s.env, "SLIPWAY_TIME_SCALE=0.001") }
+// ShortDeadlines is for tests that wait for slipway to give up. A boot or a rollout then has about ten seconds.
+func ShortDeadlines(s *setup) { s.timeScale = 0.03 }
 
 // Sim changes the simulator's options.
 func Sim(change func(*sim.Options)) Option { return func(s *setup) { change(&s.sim) } }
@@ -67,7 +69,7 @@ func Start(t *testing.T, options ...Option) *World {
 	t.Helper()
 	t.Parallel()
 	require.NoError(t, dependOnSources())
-	s := setup{sim: sim.Options{Profile: latency.Default().AtSpeed(haste), Middleware: checkConformance(t)}}
+	s := setup{timeScale: timeScale, sim: sim.Options{Profile: latency.Default().AtSpeed(haste), Middleware: checkConformance(t)}}
 	for _, option := range options {
 		option(&s)
 	}
@@ -76,14 +78,17 @@ func Start(t *testing.T, options ...Option) *World {
 	t.Cleanup(func() { require.NoError(t, world.Close()) })
 
 	w := &World{World: world, Name: fmt.Sprintf("shop%03d", worlds.Add(1)), Dir: t.TempDir(), t: t, hooks: &commandHooks{}}
-	w.Home, w.Kubeconfig = shared.home.Dir, filepath.Join(w.Dir, "kubeconfig")
-	w.shell = NewShell(shared.program, shared.home).With(world.Env()...).With("HOME="+w.Dir, "KUBECONFIG="+w.Kubeconfig).With(s.env...)
+	lease := leaseHome
+	if s.ownEngine {
+		lease = emptyHome
+	}
+	home := lease(t)
+	w.Home, w.Kubeconfig = home.Dir, filepath.Join(w.Dir, "kubeconfig")
+	w.shell = NewShell(program, home).With(world.Env()...).
+		With("HOME="+w.Dir, "KUBECONFIG="+w.Kubeconfig, fmt.Sprint("SLIPWAY_TIME_SCALE=", s.timeScale))
 	w.Cloud = hcloud.NewClient(hcloud.WithEndpoint(world.Settings.Endpoint), hcloud.WithToken(world.Settings.Token),
 		hcloud.WithPollOpts(hcloud.PollOpts{BackoffFunc: hcloud.ConstantBackoff(50 * time.Millisecond)}))
 	world.Machines.OnCommand(w.hooks.run)
-	if s.ownEngine {
-		return w.OtherEngine()
-	}
 	return w
 }
 
