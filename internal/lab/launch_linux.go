@@ -22,6 +22,7 @@ var tools = map[string]string{
 	"iptables-restore": "Debian's package iptables",
 	"micromamba":       "conda-forge's package micromamba",
 	"resize2fs":        "Debian's package e2fsprogs",
+	"setpriv":          "Debian's package util-linux",
 	"zstd":             "Debian's package zstd",
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // HostsDir has, for a lab's command, a folder named after each server that has booted.
-// In it are its console, and the pid of its init, by which nsenter gets in.
+// In it are its console, and while it runs the pid of its init, by which nsenter gets in.
 const HostsDir = "/run/lab/hosts"
 
 // Options set up a lab. In the zero Options the API never waits or fails.

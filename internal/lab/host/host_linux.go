@@ -55,8 +55,11 @@ func Run(ctx context.Context, boot Boot, connect func(pid int) error) (reboot bo
 	if err := boot.start(cmd, connect); err != nil {
 		return false, err
 	}
+	defer os.Remove(boot.pidFile())
 	return boot.wait(cmd)
 }
+
+func (b Boot) pidFile() string { return filepath.Join(b.Dir, "pid") }
 
 func (b Boot) console() string { return filepath.Join(b.Dir, "console") }
 
@@ -74,7 +77,7 @@ func (b Boot) start(cmd *exec.Cmd, connect func(pid int) error) error {
 		return err
 	}
 	pid := cmd.Process.Pid
-	err = errors.Join(b.Cgroup.add(pid), connect(pid), os.WriteFile(filepath.Join(b.Dir, "pid"), []byte(strconv.Itoa(pid)), 0o644))
+	err = errors.Join(b.Cgroup.add(pid), connect(pid), os.WriteFile(b.pidFile(), []byte(strconv.Itoa(pid)), 0o644))
 	if err != nil {
 		return errors.Join(err, cmd.Process.Kill(), cmd.Wait())
 	}

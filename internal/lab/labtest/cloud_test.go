@@ -49,15 +49,21 @@ func (l *lab) inventory() map[string][]string {
 	return found
 }
 
-// balancesOver checks that exactly these servers are the healthy targets of the API's load balancer.
-func (l *lab) balancesOver(names ...string) error {
+func (l *lab) loadBalancer() *hcloud.LoadBalancer {
+	l.Helper()
 	balancers, err := l.cloud.LoadBalancer.All(l.Context())
 	if len(balancers) != 1 {
-		return fmt.Errorf("%d load balancers: %w", len(balancers), err)
+		l.Fatalf("the project has %d load balancers, want the API's: %v", len(balancers), err)
 	}
+	return balancers[0]
+}
+
+// balancesOver checks that exactly these servers are the healthy targets of the API's load balancer.
+func (l *lab) balancesOver(names ...string) error {
+	targets := l.loadBalancer().Targets[0].Targets
 	var healthy []string
 	for _, server := range l.servers() {
-		if slices.ContainsFunc(balancers[0].Targets[0].Targets, func(t hcloud.LoadBalancerTarget) bool {
+		if slices.ContainsFunc(targets, func(t hcloud.LoadBalancerTarget) bool {
 			return t.Server.Server.ID == server.ID && t.HealthStatus[0].Status == hcloud.LoadBalancerTargetHealthStatusStatusHealthy
 		}) {
 			healthy = append(healthy, server.Name)
@@ -78,6 +84,10 @@ func on(server, command string) (string, error) {
 	pid, err := os.ReadFile(filepath.Join(world.HostsDir, server, "pid"))
 	if err != nil {
 		return "", err
+	}
+	// Until its init is systemd, a host still has this machine's files.
+	if name, _ := os.ReadFile("/proc/" + string(pid) + "/comm"); string(name) != "systemd\n" {
+		return "", fmt.Errorf("%s has not booted", server)
 	}
 	cmd := exec.Command("nsenter", "--all", "--root", "--wd", "--target", string(pid), "/bin/sh", "-c", command)
 	cmd.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"}

@@ -67,8 +67,9 @@ func (l *lab) hold() {
 	if os.Getenv("SLIPWAY_LAB_HOLD") == "" {
 		return
 	}
-	l.step("holding the lab. Get in with: nsenter --all --wd --target $(pgrep -nf 'labtest.*-test.run') env SLIPWAY_HOME=%s KUBECONFIG=%s PATH=%s bash",
-		os.Getenv("SLIPWAY_HOME"), os.Getenv("KUBECONFIG"), os.Getenv("PATH"))
+	const settings = "/run/lab/env"
+	l.must(exec.Command("sh", "-c", "export -p >"+settings).Run())
+	l.step("holding the lab. Get in with:\nnsenter --all --wd --target $(pgrep -nf ^slipway-lab-world) sh -c '. %s; bash'", settings)
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	<-interrupted.Done()

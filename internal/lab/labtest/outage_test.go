@@ -44,6 +44,7 @@ func TestServersFail(t *testing.T) {
 
 		pods, err := kubectl("get", "node", victim, "--output=jsonpath={.spec.podCIDR}")
 		l.must(err)
+		old := l.server(victim)
 		l.deleteServer(victim)
 		l.eventually("the deleted server's Node is gone", func() error { return nodesAre(without(allNodes, victim)...) })
 		l.eventually("so is the route to its pods", func() error {
@@ -54,6 +55,15 @@ func TestServersFail(t *testing.T) {
 			return err
 		})
 		l.askFrom(others[0], web)
+
+		l.createLike(old)
+		l.eventually("a new server of that name reaches the API through the load balancer", func() error {
+			_, err := on(victim, "curl -fsk --max-time 3 https://"+l.loadBalancer().PrivateNet[0].IP.String()+":6443/readyz")
+			return err
+		})
+		if targets := l.loadBalancer().Targets[0].Targets; len(targets) != len(controlPlanes) {
+			l.Errorf("the load balancer has %d targets, want the new server among %d", len(targets), len(controlPlanes))
+		}
 		l.deleteCluster()
 	})
 }
@@ -85,6 +95,16 @@ func (l *lab) deleteServer(name string) {
 	result, response, err := l.cloud.Server.DeleteWithResult(l.Context(), l.server(name))
 	l.must(err)
 	l.await(result.Action, response, nil)
+}
+
+// createLike orders a bare server with another's name, labels and network.
+func (l *lab) createLike(old *hcloud.Server) {
+	l.Helper()
+	result, response, err := l.cloud.Server.Create(l.Context(), hcloud.ServerCreateOpts{
+		Name: old.Name, Labels: old.Labels, ServerType: old.ServerType, Image: old.Image, Location: old.Location,
+		Networks: []*hcloud.Network{old.PrivateNet[0].Network},
+	})
+	l.await(result.Action, response, err)
 }
 
 func (l *lab) await(action *hcloud.Action, _ *hcloud.Response, err error) {

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/slipway/slipway/e2e/harness"
+	"github.com/slipway/slipway/internal/sim"
+	"github.com/slipway/slipway/internal/sim/latency"
+	"github.com/slipway/slipway/internal/sim/session"
+)
+
+type measurement struct {
+	name        string
+	took, floor time.Duration
+	target      float64
+	requests    int64
+	// peakKiB is the engine's, from its start to the end of this row.
+	peakKiB int
+}
+
+func (m measurement) ratio() float64 { return m.took.Seconds() / m.floor.Seconds() }
+func (m measurement) missed() bool   { return m.target > 0 && m.ratio() > m.target }
+
+// stage is where one scenario plays.
+type stage struct {
+	world *sim.World
+	shell harness.Shell
+	dir   string
+	// requests counts slipway's, and not those of the cluster's own controllers.
+	requests atomic.Int64
+}
+
+// play measures each row in turn.
+func (s scenario) play(ctx context.Context, program string, speed float64, report func(measurement)) (err error) {
+	var st stage
+	if st.world, err = sim.Start(sim.Options{Speed: speed, Middleware: st.count}); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, st.world.Close()) }()
+	home, err := session.NewHome()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, home.Close()) }()
+	st.shell, st.dir = harness.NewShell(program, home).With(st.world.Env()...), home.Dir
+	if err := os.WriteFile(filepath.Join(st.dir, clusterFile), []byte("name: "+cluster+"\n"+s.file), 0o600); err != nil {
+		return err
+	}
+
+	for _, r := range s.rows {
+		m, err := st.measure(ctx, r)
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.name, err)
+		}
+		m.name, m.floor = s.name+": "+r.name, r.floor(latency.Default().AtSpeed(speed))
+		if speed == 1 {
+			m.target = r.target
+		}
+		report(m)
+	}
+	return nil
+}
+
+func (st *stage) count(api http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		st.requests.Add(1)
+		api.ServeHTTP(w, r)
+	})
+}
+
+func (st *stage) measure(ctx context.Context, r row) (m measurement, err error) {
+	cmd := st.shell.Slipway(ctx, r.args...)
+	cmd.Dir = st.dir
+	st.requests.Store(0)
+	start := time.Now()
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return m, fmt.Errorf("%w\n%s", err, output)
+	}
+	m.took, m.requests = time.Since(start), st.requests.Load()
+	if err := st.check(r.nodes); err != nil {
+		return m, err
+	}
+	pid, err := st.shell.EnginePID(ctx)
+	if err == nil {
+		m.peakKiB, err = peakMemory(pid)
+	}
+	return m, err
+}
+
+// check keeps a command that ends early from passing for a fast one.
+func (st *stage) check(nodes int) error {
+	if nodes == 0 {
+		if left := st.world.Inventory(); len(left) > 0 {
+			return fmt.Errorf("the project still has %v", left)
+		}
+		return nil
+	}
+	ready := 0
+	for _, c := range st.world.Clusters.All() {
+		ready += len(c.ReadyNodes())
+	}
+	if ready != nodes {
+		return fmt.Errorf("%d nodes are Ready, not %d", ready, nodes)
+	}
+	return nil
+}
+
+var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// peakMemory is the most that a process has had resident, in KiB.
+func peakMemory(pid int) (int, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if match := highWaterMark.FindSubmatch(status); match != nil {
+		return strconv.Atoi(string(match[1]))
+	}
+	return 0, errors.Join(errors.New("the engine's peak memory is read from Linux's /proc"), err)
+}
