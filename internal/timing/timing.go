@@ -35,6 +35,8 @@ type Timing struct {
 	Boot, Job, Start time.Duration
 	// Ready is longer than Rollout, so that a stuck addon is not blamed on the nodes that wait for it.
 	Rollout, Ready time.Duration
+	// Drain bounds moving the pods off a node.
+	Drain time.Duration
 	// Survey bounds asking a cluster that may be dead what it has made.
 	Survey time.Duration
 }
@@ -67,6 +69,7 @@ func New(scale float64) Timing {
 		Start:        scaled(5*m, 8*s),
 		Rollout:      scaled(6*m, 10*s),
 		Ready:        scaled(10*m, 20*s),
+		Drain:        scaled(5*m, 4*s),
 		Survey:       scaled(3*s, s),
 	}
 }
