@@ -4,19 +4,29 @@
 // give its default, and case:"lower" for a value whose letter case does not matter.
 package spec
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
+
+// MaxNetworkMembers is Hetzner's limit on the servers and load balancers in one network.
+const MaxNetworkMembers = 100
 
 // Cluster is a cluster file. After Parse, every default is filled in, except a missing Name.
 type Cluster struct {
 	Name string `json:"name,omitempty"`
-	// Location is where servers and the load balancer go; it sets the network zone.
+	// Location is where the load balancer goes, and the servers of pools that name none. It sets the network zone.
 	Location string `json:"location" default:"fsn1" case:"lower"`
 	// Labels go on every Hetzner resource.
-	Labels     map[string]string `json:"labels,omitempty"`
-	Kubernetes Kubernetes        `json:"kubernetes"`
-	OS         OS                `json:"os"`
-	Pools      []Pool            `json:"pools"`
-	Addons     Addons            `json:"addons"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// Protect refuses the cluster's deletion, in slipway and at Hetzner.
+	Protect bool `json:"protect,omitempty"`
+	// Expires is how long after its creation the cluster deletes itself. Zero means never.
+	Expires    Duration   `json:"expires,omitempty"`
+	Kubernetes Kubernetes `json:"kubernetes"`
+	OS         OS         `json:"os"`
+	Pools      []Pool     `json:"pools"`
+	Addons     Addons     `json:"addons"`
 }
 
 // Kubernetes says what runs on the nodes.
@@ -76,12 +86,30 @@ type Pool struct {
 	Name string `json:"name"`
 	Role Role   `json:"role" default:"worker"`
 	// Type is a Hetzner server type.
-	Type  string `json:"type" case:"lower"`
-	Count int    `json:"count" default:"1"`
+	Type string `json:"type" case:"lower"`
+	// FallbackTypes are tried in turn when Type is out of stock.
+	FallbackTypes []string `json:"fallbackTypes,omitempty" case:"lower"`
+	// Count is the number of nodes. With Autoscale it is the starting size, by default the minimum.
+	Count int `json:"count" default:"1"`
+	// Autoscale is nil for a pool of a fixed size.
+	Autoscale *Autoscale `json:"autoscale,omitempty"`
+	// AutoRepair replaces a node that stays NotReady or whose server is gone.
+	AutoRepair bool `json:"autoRepair,omitempty"`
+	// Locations are taken in turn by the nodes. Cluster.PoolLocations applies the default.
+	Locations []string `json:"locations,omitempty" case:"lower"`
 	// Labels go on the pool's servers, over the cluster's.
 	Labels map[string]string `json:"labels,omitempty"`
+	// NodeLabels and Taints go on the pool's Kubernetes nodes.
+	NodeLabels map[string]string `json:"nodeLabels,omitempty"`
+	Taints     []Taint           `json:"taints,omitempty"`
 	// OS overrides the cluster's. Cluster.PoolOS gives the result.
 	OS OS `json:"os,omitzero"`
+}
+
+// Autoscale is the range of sizes within which a worker pool follows its pods.
+type Autoscale struct {
+	Min int `json:"min"`
+	Max int `json:"max"`
 }
 
 // Role is what a pool's nodes do.
@@ -118,6 +146,32 @@ func (c Cluster) Count(role Role) int {
 
 // HasLoadBalancer reports whether the API stands behind a load balancer.
 func (c Cluster) HasLoadBalancer() bool { return c.Count(ControlPlane) > 1 }
+
+// Members is what the cluster puts in its network: the servers at their present counts, and the API's load balancer.
+func (c Cluster) Members() int {
+	members := c.Count(ControlPlane) + c.Count(Worker)
+	if c.HasLoadBalancer() {
+		members++
+	}
+	return members
+}
+
+// Pool finds a pool by its name.
+func (c Cluster) Pool(name string) (Pool, bool) {
+	i := slices.IndexFunc(c.Pools, func(pool Pool) bool { return pool.Name == name })
+	if i < 0 {
+		return Pool{}, false
+	}
+	return c.Pools[i], true
+}
+
+// PoolLocations is where the pool's nodes go: its own locations, or else the cluster's.
+func (c Cluster) PoolLocations(pool Pool) []string {
+	if len(pool.Locations) == 0 {
+		return []string{c.Location}
+	}
+	return pool.Locations
+}
 
 // PoolOS is the operating system of the pool's nodes: the cluster's, overridden key by key.
 // An image replaces all of it, and a URL never inherits the hash of another.

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding"
 	"errors"
 	"fmt"
 	"reflect"
@@ -13,22 +14,26 @@ func (r *report) decode(n *node, p path, target reflect.Value) {
 	if n.kind == empty {
 		return
 	}
+	if target.Kind() == reflect.Pointer {
+		target.Set(withDefaults(target.Type().Elem()).Addr())
+		target = target.Elem()
+	}
 	r.positions[p] = n.position
 	if want := kindOf(target.Type()); n.kind != want {
 		r.unreadable(n, p, fmt.Errorf("must be %s, not %s", describe(target.Type()), n.kind))
 		return
 	}
-	switch target.Kind() {
-	case reflect.Struct:
-		r.decodeStruct(n, p, target)
-	case reflect.Map:
-		r.decodeMap(n, p, target)
-	case reflect.Slice:
-		r.decodeList(n, p, target)
-	default:
+	switch {
+	case n.kind == scalar:
 		if err := setScalar(target, n.text); err != nil {
 			r.unreadable(n, p, err)
 		}
+	case n.kind == list:
+		r.decodeList(n, p, target)
+	case target.Kind() == reflect.Map:
+		r.decodeMap(n, p, target)
+	default:
+		r.decodeStruct(n, p, target)
 	}
 }
 
@@ -54,13 +59,24 @@ func (r *report) decodeStruct(n *node, p path, target reflect.Value) {
 		field := target.FieldByIndex(fields[key].Index)
 		r.decode(e.value, p.key(key), field)
 		if fields[key].Tag.Get("case") == "lower" {
-			field.SetString(strings.ToLower(field.String()))
+			toLower(field)
 		}
 	}
 	for _, key := range misspelt {
 		if _, given := seen[key]; !given {
 			r.unread[p.key(key)] = true
 		}
+	}
+}
+
+// toLower changes a string, or each string of a list.
+func toLower(value reflect.Value) {
+	if value.Kind() == reflect.String {
+		value.SetString(strings.ToLower(value.String()))
+		return
+	}
+	for _, item := range value.Seq2() {
+		toLower(item)
 	}
 }
 
@@ -103,6 +119,9 @@ func (r *report) decodeList(n *node, p path, target reflect.Value) {
 }
 
 func setScalar(target reflect.Value, text string) error {
+	if reader, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		return reader.UnmarshalText([]byte(text))
+	}
 	switch value := target.Interface().(type) {
 	case enum:
 		choice, err := value.choices().choose("value", text)
@@ -163,7 +182,15 @@ func keysOf(t reflect.Type) (choices, map[string]reflect.StructField) {
 	return keys, fields
 }
 
+// isText reports whether the type is written as a single value, whatever parts it has.
+func isText(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
 func kindOf(t reflect.Type) kind {
+	if isText(t) {
+		return scalar
+	}
 	switch t.Kind() {
 	case reflect.Struct, reflect.Map:
 		return section
@@ -175,7 +202,7 @@ func kindOf(t reflect.Type) kind {
 }
 
 func describe(t reflect.Type) string {
-	if t.Kind() != reflect.Struct {
+	if t.Kind() != reflect.Struct || isText(t) {
 		return string(kindOf(t))
 	}
 	keys, _ := keysOf(t)

@@ -7,7 +7,7 @@ const notSupported = "not supported by this release"
 // laterKeys are the keys that the format sets aside for later releases, by section.
 // Building one means moving it from here into its type.
 var laterKeys = map[reflect.Type][]string{
-	reflect.TypeFor[Cluster](): {"protect", "expires", "api", "network", "ssh", "upgrades", "backups"},
+	reflect.TypeFor[Cluster](): {"api", "network", "ssh", "upgrades", "backups"},
 	reflect.TypeFor[Kubernetes](): {
 		"networkPolicy", "kubeProxy", "podCIDRs", "serviceCIDRs", "clusterDNS", "kubeletArgs",
 		"registries", "token", "config",
@@ -17,8 +17,7 @@ var laterKeys = map[reflect.Type][]string{
 		"users", "commands",
 	},
 	reflect.TypeFor[Pool](): {
-		"locations", "schedulable", "backups", "fallbackTypes", "autoscale", "subnet", "placementGroup",
-		"nodeLabels", "taints", "kubeletArgs", "swap", "zram", "keepDisk", "autoRepair", "firewall",
+		"schedulable", "backups", "subnet", "placementGroup", "kubeletArgs", "swap", "zram", "keepDisk", "firewall",
 	},
 	reflect.TypeFor[Addons](): {"metricsServer", "kured", "certManager", "longhorn", "traefik", "kustomize"},
 	reflect.TypeFor[Addon]():  {"version"},

@@ -19,6 +19,11 @@ func Parse(text []byte) (Cluster, error) {
 	if cluster.OS == (OS{}) {
 		cluster.OS.Image = defaultImage
 	}
+	for i, pool := range cluster.Pools {
+		if pool.Autoscale != nil && !r.given(path("pools").item(i).key("count")) {
+			cluster.Pools[i].Count = pool.Autoscale.Min
+		}
+	}
 	r.checkCluster(cluster)
 	if err := r.err(); err != nil {
 		return Cluster{}, err

@@ -98,11 +98,14 @@ func (r *report) add(p path, format string, args ...any) {
 		return
 	}
 	nearest := p
-	for r.positions[nearest] == (position{}) {
+	for !r.given(nearest) {
 		nearest = nearest.parent()
 	}
 	r.addAt(r.positions[nearest], p, format, args...)
 }
+
+// given reports whether the file sets the value.
+func (r *report) given(p path) bool { return r.positions[p] != position{} }
 
 // known reports whether the value, and every section around it, could be decoded.
 func (r *report) known(p path) bool {

@@ -14,7 +14,7 @@ func TestEveryProblemAtOnce(t *testing.T) {
 	const file = `name: My_Shop
 # a comment
 locaton: fsn1
-protect: true
+upgrades: {}
 pools:
   - name: control
     role: control-plane
@@ -25,7 +25,7 @@ pools:
 `
 	const want = `1:7: name: "My_Shop" is not a valid name: use lower-case letters and digits, with hyphens between them
 3:1: locaton: unknown key "locaton"; did you mean "location"?
-4:1: protect: key "protect" is not supported by this release, which has: name, location, labels, kubernetes, os, pools, addons
+4:1: upgrades: key "upgrades" is not supported by this release, which has: name, location, labels, protect, expires, kubernetes, os, pools, addons
 9:12: pools[0].count: the cluster has 2 control planes, but etcd's majority needs an odd number; use 1 or 3
 10:12: pools[1].name: "control" is also the name of pools[0]; each pool needs its own
 10:21: pools[1].tpye: unknown key "tpye"; did you mean "type"?
@@ -70,7 +70,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		"key with an escape": {`"a\e[2J": b` + "\n" + control, `["a\x1b[2J"]: unknown key`},
 		"misspelt section":   {strings.Replace(control, "pools", "pool", 1), `did you mean "pools"?`},
 		"misspelt role":      {strings.Replace(control, "control-plane", "controlplane", 1), `did you mean "control-plane"?`},
-		"misspelt later key": {web("taint: []"), `did you mean "taints", which is not supported by this release?`},
+		"misspelt later key": {web("firewal: []"), `did you mean "firewall", which is not supported by this release?`},
 		"later key":          {"addons: {csi: {version: 2}}\n" + control, `addons.csi.version: key "version" is not supported by this release`},
 		"later value":        {"kubernetes: {distribution: k0s}\n" + control, `value "k0s" is not supported by this release, which has: k3s, kubeadm`},
 		"later image":        {"os: {image: microos}\n" + control, "not supported by this release"},
