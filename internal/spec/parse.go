@@ -20,7 +20,7 @@ func Parse(text []byte) (Cluster, error) {
 		cluster.OS.Image = defaultImage
 	}
 	for i, pool := range cluster.Pools {
-		if pool.Autoscale != nil && !r.given(path("pools").item(i).key("count")) {
+		if pool.Autoscale != nil && !r.given(r.pool(cluster.Pools, i).key("count")) {
 			cluster.Pools[i].Count = pool.Autoscale.Min
 		}
 	}

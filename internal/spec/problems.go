@@ -11,6 +11,7 @@ import (
 
 // Problem is one thing wrong with a cluster file.
 type Problem struct {
+	// Line and Column are zero when there is no file: see Cluster.Check.
 	Line   int `json:"line"`
 	Column int `json:"column"`
 	// Path is the key, such as pools[1].count. It is empty for a problem with the file as a whole.
@@ -18,12 +19,16 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// String is "line:column: path: message".
+// String is "line:column: path: message", without the parts that the problem lacks.
 func (p Problem) String() string {
-	if p.Path == "" {
-		return fmt.Sprintf("%d:%d: %s", p.Line, p.Column, p.Message)
+	text := p.Message
+	if p.Path != "" {
+		text = p.Path + ": " + text
 	}
-	return fmt.Sprintf("%d:%d: %s: %s", p.Line, p.Column, p.Path, p.Message)
+	if p.Line > 0 {
+		text = fmt.Sprintf("%d:%d: %s", p.Line, p.Column, text)
+	}
+	return text
 }
 
 // Problems is everything wrong with a cluster file, in the file's order.
@@ -78,7 +83,8 @@ func quote(text string) string {
 
 // report collects problems. It keeps one mistake from being reported again as its consequences.
 type report struct {
-	problems  Problems
+	problems Problems
+	// positions is nil when there is no file.
 	positions map[path]position
 	// unread are the values that could not be decoded, and of which nothing more can be said.
 	unread map[path]bool
@@ -98,10 +104,18 @@ func (r *report) add(p path, format string, args ...any) {
 		return
 	}
 	nearest := p
-	for !r.given(nearest) {
+	for nearest != "" && !r.given(nearest) {
 		nearest = nearest.parent()
 	}
 	r.addAt(r.positions[nearest], p, format, args...)
+}
+
+// pool names a pool by its place in the file or, with no file to look at, by its name.
+func (r *report) pool(pools []Pool, index int) path {
+	if r.positions == nil {
+		return path("pools").key(pools[index].Name)
+	}
+	return path("pools").item(index)
 }
 
 // given reports whether the file sets the value.

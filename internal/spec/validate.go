@@ -15,6 +15,14 @@ var (
 	diskEndings = []string{".raw", ".img", ".qcow2", ".xz", ".gz", ".zst"}
 )
 
+// Check holds a cluster that was parsed and then changed in memory to the rules of a file.
+// Any error is of type Problems, with paths such as pools.web.count and no positions.
+func (c Cluster) Check() error {
+	var r report
+	r.checkCluster(c)
+	return r.err()
+}
+
 func (r *report) checkCluster(c Cluster) {
 	if c.Name != "" {
 		r.checkName("name", c.Name, maxClusterName)

@@ -10,7 +10,7 @@ func (r *report) checkPools(p path, c Cluster) {
 	first := map[string]path{}
 	countable := true
 	for i, pool := range c.Pools {
-		at := p.item(i)
+		at := r.pool(c.Pools, i)
 		r.checkPool(at, pool)
 		r.checkOS(at.key("os"), pool.OS, c.PoolOS(pool))
 		if other, taken := first[pool.Name]; taken && pool.Name != "" {
@@ -60,9 +60,11 @@ func (r *report) checkSize(p path, pool Pool) bool {
 	}
 	switch {
 	case scale != nil && (pool.Count < scale.Min || pool.Count > scale.Max):
-		r.add(count, "must be within autoscale's %d to %d; without a count, the pool starts at %[1]d", scale.Min, scale.Max)
+		r.add(count, "%d is outside autoscale's range of %d to %d; change the count or the range", pool.Count, scale.Min, scale.Max)
 	case pool.Count < 0:
 		r.add(count, "must not be negative")
+	case pool.Count > MaxNetworkMembers:
+		r.add(count, "%d servers are too many: a Hetzner network holds %d", pool.Count, MaxNetworkMembers)
 	case pool.Count == 0 && pool.Role == ControlPlane:
 		r.add(count, "must be at least 1 in a control-plane pool")
 	default:
@@ -79,7 +81,7 @@ func (r *report) checkAutoscale(p path, role Role, scale Autoscale) bool {
 		r.add(p, "is for worker pools; give a %s pool a count", role)
 	case scale.Min < 0:
 		r.add(least, "must not be negative")
-	case !r.given(most):
+	case scale.Max == 0 && !r.given(most):
 		r.add(most, "is required, such as %d", scale.Min+3)
 	case scale.Max < 1:
 		r.add(most, "must be at least 1")
@@ -98,7 +100,7 @@ func (r *report) checkControlPlanes(p path, c Cluster) {
 	case pool < 0:
 		r.add(p, "no pool has role: control-plane; a cluster needs one")
 	case controlPlanes%2 == 0:
-		r.add(p.item(pool).key("count"), "the cluster has %d control planes, but etcd's majority needs an odd number; use %d or %d",
+		r.add(r.pool(c.Pools, pool).key("count"), "the cluster has %d control planes, but etcd's majority needs an odd number; use %d or %d",
 			controlPlanes, controlPlanes-1, controlPlanes+1)
 	}
 }
