@@ -1,4 +1,4 @@
-// Package kube talks to a cluster's Kubernetes API through a tunnel: it applies objects and waits for them.
+// Package kube talks to a cluster's Kubernetes API through a tunnel: it applies objects, waits for them and drains nodes.
 package kube
 
 import (
@@ -9,16 +9,13 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/restmapper"
 
-	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/secret"
 	"github.com/slipway/slipway/internal/state"
 	"github.com/slipway/slipway/internal/timing"
@@ -76,53 +73,17 @@ func New(access Access) (*Client, error) {
 // Close drops the client's connections.
 func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
 
-// Apply puts the objects in by server-side apply, in order.
-func (c *Client) Apply(ctx context.Context, objects []*unstructured.Unstructured) error {
-	groups, err := restmapper.GetAPIGroupResources(c.discovery)
-	if err != nil {
-		return fmt.Errorf("discover the API: %w", err)
-	}
-	mapper := restmapper.NewDiscoveryRESTMapper(groups)
-	for _, object := range objects {
-		kind := object.GroupVersionKind()
-		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
-		if err == nil {
-			_, err = c.objects.Resource(mapping.Resource).Namespace(object.GetNamespace()).
-				Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "slipway", Force: true})
-		}
-		switch {
-		case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
-			return fault.Permanentf("Use a Kubernetes version that the catalog's addons support.", "apply %s %s: %w", kind.Kind, object.GetName(), err)
-		case err != nil:
-			return fmt.Errorf("apply %s %s: %w", kind.Kind, object.GetName(), err)
-		}
-	}
-	return nil
-}
-
-// DeleteNode removes a Node, so that a new server can take its name.
-func (c *Client) DeleteNode(ctx context.Context, name string) error {
-	if err := c.nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("delete Node %s: %w", name, err)
-	}
-	return nil
-}
-
 // LoadBalancerServices returns the UIDs of the Services of type LoadBalancer.
 func (c *Client) LoadBalancerServices(ctx context.Context) ([]string, error) {
-	services, err := c.objects.Resource(corev1.SchemeGroupVersion.WithResource("services")).List(ctx, metav1.ListOptions{})
+	found, err := c.objects.Resource(services).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list Services: %w", err)
 	}
 	var uids []string
-	for _, service := range services.Items {
+	for _, service := range found.Items {
 		if kind, _, _ := unstructured.NestedString(service.Object, "spec", "type"); kind == string(corev1.ServiceTypeLoadBalancer) {
 			uids = append(uids, string(service.GetUID()))
 		}
 	}
 	return uids, nil
-}
-
-func (c *Client) nodes() dynamic.ResourceInterface {
-	return c.objects.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
 }

@@ -13,14 +13,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/slipway/slipway/internal/timing"
 )
 
-// uninitializedTaint stays on a Node until the cloud controller has found its server.
-const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+// UninitializedTaint stays on a Node until the cloud controller has found its server.
+const UninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
 // AwaitAPI waits until this control plane's API, and so its etcd member, is ready.
 func (c *Client) AwaitAPI(ctx context.Context) error {
@@ -47,7 +48,7 @@ func (c *Client) AwaitReady(ctx context.Context, name string, serverID int64) er
 func (c *Client) watchNode(ctx context.Context, name string, check func(*corev1.Node) error) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timing.KeepAlive)
 	defer cancel()
-	events, err := c.nodes().Watch(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
+	events, err := c.objects.Resource(nodes).Watch(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
 	if err != nil {
 		return err
 	}
@@ -70,14 +71,11 @@ func (c *Client) watchNode(ctx context.Context, name string, check func(*corev1.
 }
 
 func checkReady(node *corev1.Node, serverID int64) error {
-	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
-	switch {
-	case i < 0:
-		return errors.New("its kubelet has not reported")
-	case node.Status.Conditions[i].Status != corev1.ConditionTrue:
-		return fmt.Errorf("it is not Ready: %s", node.Status.Conditions[i].Message)
+	switch ready, _, reason := Readiness(node); {
+	case !ready:
+		return fmt.Errorf("it is not Ready: %s", reason)
 	case node.Spec.ProviderID != fmt.Sprintf("hcloud://%d", serverID),
-		slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == uninitializedTaint }):
+		slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == UninitializedTaint }):
 		return errors.New("the cloud controller has not initialised it")
 	}
 	return nil
@@ -91,6 +89,10 @@ type Workload struct {
 }
 
 func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
+
+func (w Workload) resource() schema.GroupVersionResource {
+	return appsv1.SchemeGroupVersion.WithResource(strings.ToLower(w.Kind) + "s")
+}
 
 // Workloads picks out the objects that roll out.
 func Workloads(objects []*unstructured.Unstructured) []Workload {
@@ -116,8 +118,7 @@ func (c *Client) AwaitRollouts(ctx context.Context, workloads []Workload) error 
 }
 
 func (c *Client) checkRollout(ctx context.Context, w Workload) error {
-	resource := appsv1.SchemeGroupVersion.WithResource(strings.ToLower(w.Kind) + "s")
-	object, err := c.objects.Resource(resource).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	object, err := c.objects.Resource(w.resource()).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
