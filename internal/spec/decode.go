@@ -202,6 +202,9 @@ func kindOf(t reflect.Type) kind {
 }
 
 func describe(t reflect.Type) string {
+	if t == reflect.TypeFor[Taint]() {
+		return "one word such as dedicated=web:NoSchedule"
+	}
 	if t.Kind() != reflect.Struct || isText(t) {
 		return string(kindOf(t))
 	}

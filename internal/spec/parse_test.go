@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
@@ -29,6 +30,10 @@ func parse(t *testing.T, text string) spec.Cluster {
 	again, err := spec.Parse(encoded)
 	require.NoError(t, err, "%s", encoded)
 	require.Equal(t, cluster, again, "its JSON must mean the same")
+	var stored spec.Cluster
+	require.NoError(t, json.Unmarshal(encoded, &stored))
+	require.Equal(t, cluster, stored, "it must survive a workflow's history")
+	require.NoError(t, cluster.Check())
 	return cluster
 }
 
@@ -92,6 +97,52 @@ addons: {csi: {enabled: false}}
 		"merge":             edit("{name: control", "&base {name: control", "name: spare, type: cx23", "name: spare, role: worker, <<: *base"),
 	} {
 		t.Run(name, func(t *testing.T) { require.Equal(t, want, parse(t, text)) })
+	}
+}
+
+func TestKeysOfALivingCluster(t *testing.T) {
+	cluster := parse(t, "protect: yes\n"+control+`
+  - name: web
+    type: cax21
+    fallbackTypes: [CAX31, cax41]
+    locations: [FSN1, hel1]
+    autoscale: {min: 2, max: 10}
+    autoRepair: true
+    nodeLabels: {example.com/tier: Front, node-role.kubernetes.io/web: }
+    taints: [dedicated=web:NoSchedule, "dedicated:noexecute"]
+  - {name: idle, type: cx23, autoscale: {max: 3}}
+  - {name: busy, type: cx23, autoscale: {max: 3}, count: 2}
+`)
+	require.True(t, cluster.Protect)
+	require.Equal(t, spec.Pool{
+		Name: "web", Role: spec.Worker, Type: "cax21", FallbackTypes: []string{"cax31", "cax41"}, Locations: []string{"fsn1", "hel1"},
+		Count: 2, Autoscale: &spec.Autoscale{Min: 2, Max: 10}, AutoRepair: true,
+		NodeLabels: map[string]string{"example.com/tier": "Front", "node-role.kubernetes.io/web": ""},
+		Taints:     []spec.Taint{{Key: "dedicated", Value: "web", Effect: "NoSchedule"}, {Key: "dedicated", Effect: "NoExecute"}},
+	}, cluster.Pools[1])
+	require.Equal(t, []int{0, 2}, []int{cluster.Pools[2].Count, cluster.Pools[3].Count})
+	require.Equal(t, []string{"fsn1", "hel1"}, cluster.PoolLocations(cluster.Pools[1]))
+	require.Equal(t, []string{"fsn1"}, cluster.PoolLocations(cluster.Pools[2]))
+}
+
+func TestExpires(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"45s": 45 * time.Second, "90m": 90 * time.Minute, "1H30M": 90 * time.Minute, "1.5h": 90 * time.Minute,
+		"10m": 10 * time.Minute, "4H": 4 * time.Hour, "2d": 48 * time.Hour, "1d12h": 36 * time.Hour, "~": 0,
+	} {
+		require.Equal(t, spec.Duration(want), parse(t, "expires: "+text+"\n"+control).Expires, text)
+	}
+}
+
+func TestEveryKeyIsDocumented(t *testing.T) {
+	page, err := os.ReadFile("../../docs/cluster-file.md")
+	require.NoError(t, err)
+	require.Contains(t, spec.Keys(), "pools.autoscale.min")
+	for _, key := range spec.Keys() {
+		if _, own, inOS := strings.Cut(key, "os."); inOS {
+			key = own
+		}
+		require.Contains(t, string(page), "| `"+strings.Replace(key, "pools.", "pools[].", 1)+"` |")
 	}
 }
 

@@ -13,13 +13,19 @@ var (
 	labelPrefix = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$`)
 )
 
-// The prefixes that a file may not use.
+// The prefixes and whole keys that a file may not use.
 var (
-	reservedAtHetzner = []string{"slipway", "hetzner.cloud"}
-	reservedOnNodes   = []string{"slipway"}
-	// Kubernetes adds and removes these taints itself, to say how a node is.
-	reservedInTaints = []string{"slipway", "node.kubernetes.io", "node.cloudprovider.kubernetes.io"}
+	reservedAtHetzner = []string{"slipway/", "hetzner.cloud/"}
+	// The kubelet, the distribution and Hetzner's controllers set these, and others act on them.
+	reservedOnNodes = []string{
+		"slipway/", "kubernetes.io/", "beta.kubernetes.io/", "topology.kubernetes.io/", "csi.hetzner.cloud/", "instance.hetzner.cloud/",
+		"node.kubernetes.io/instance-type", controlPlaneRole, "node-role.kubernetes.io/master", "node-role.kubernetes.io/etcd",
+	}
+	// Kubernetes adds and removes these taints itself, to say what a node is and how it is.
+	reservedInTaints = []string{"slipway/", "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", controlPlaneRole}
 )
+
+const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 func (r *report) checkLabels(p path, labels map[string]string, reserved []string) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
@@ -48,8 +54,10 @@ func (r *report) checkPair(p path, kind, key, value string, reserved []string) {
 		name = key
 	}
 	switch {
-	case prefixed && slices.Contains(reserved, prefix):
+	case prefixed && slices.Contains(reserved, prefix+"/"):
 		r.add(p, "the prefix %s/ is reserved; choose another", prefix)
+	case slices.Contains(reserved, key):
+		r.add(p, "the %s %s is reserved; choose another", kind, key)
 	case prefixed && (len(prefix) > longestPrefix || !labelPrefix.MatchString(prefix)):
 		r.add(p, "a %s's prefix must be a lower-case domain name, such as example.com", kind)
 	case !labelWord.MatchString(name):
