@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
+	"reflect"
 	"slices"
 	"sync"
 )
@@ -43,6 +43,9 @@ type Balancer struct {
 	running sync.WaitGroup
 
 	mu       sync.Mutex
+	services []Service
+	ports    map[uint16][]net.Listener
+	targets  []Target
 	backends []*backend
 	turn     int
 }
@@ -58,20 +61,10 @@ type backend struct {
 // Start listens for every service, as yet without targets. The Balancer owns
 // the host from then on, and closes it even if Start fails.
 func Start(host Host, config Config) (*Balancer, error) {
-	b := &Balancer{host: host, config: config}
+	b := &Balancer{host: host, config: config, ports: map[uint16][]net.Listener{}}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
-	for _, service := range config.Services {
-		for _, address := range config.Addresses {
-			listener, err := host.Listen(netip.AddrPortFrom(address, service.ListenPort))
-			if err != nil {
-				return nil, errors.Join(fmt.Errorf("start load balancer: %w", err), b.Close())
-			}
-			b.running.Go(func() { b.accept(listener, service) })
-			b.running.Go(func() {
-				<-b.ctx.Done()
-				_ = listener.Close()
-			})
-		}
+	if err := b.SetServices(config.Services); err != nil {
+		return nil, errors.Join(fmt.Errorf("start load balancer: %w", err), b.Close())
 	}
 	return b, nil
 }
@@ -80,27 +73,57 @@ func Start(host Host, config Config) (*Balancer, error) {
 func (b *Balancer) Close() error {
 	b.mu.Lock()
 	b.cancel()
+	for port := range b.ports {
+		b.closePortLocked(port)
+	}
 	b.mu.Unlock()
 	b.running.Wait()
 	return b.host.Close()
+}
+
+// SetServices replaces the services. Those that stay the same keep their targets' health.
+func (b *Balancer) SetServices(services []Service) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := b.ctx.Err(); err != nil {
+		return err
+	}
+	b.services = services
+	b.updateBackendsLocked()
+	for port := range b.ports {
+		if !slices.ContainsFunc(services, func(s Service) bool { return s.ListenPort == port }) {
+			b.closePortLocked(port)
+		}
+	}
+	for _, service := range services {
+		if err := b.openPortLocked(service.ListenPort); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // SetTargets replaces the targets without blocking. Those that stay keep their health.
 func (b *Balancer) SetTargets(targets []Target) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.ctx.Err() != nil {
-		return
+	if b.ctx.Err() == nil {
+		b.targets = targets
+		b.updateBackendsLocked()
 	}
+}
+
+func (b *Balancer) updateBackendsLocked() {
 	b.backends = slices.DeleteFunc(b.backends, func(old *backend) bool {
-		removed := !slices.Contains(targets, old.target)
+		unchanged := func(s Service) bool { return reflect.DeepEqual(s, old.service) }
+		removed := !slices.Contains(b.targets, old.target) || !slices.ContainsFunc(b.services, unchanged)
 		if removed {
 			old.stop()
 		}
 		return removed
 	})
-	for _, target := range targets {
-		for _, service := range b.config.Services {
+	for _, target := range b.targets {
+		for _, service := range b.services {
 			if b.findLocked(target, service.ListenPort) == nil {
 				b.addLocked(target, service)
 			}
@@ -132,61 +155,4 @@ func (b *Balancer) addLocked(target Target, service Service) {
 	added := &backend{target: target, service: service, health: Unknown, stop: stop}
 	b.backends = append(b.backends, added)
 	b.running.Go(func() { b.watch(ctx, added) })
-}
-
-func (b *Balancer) accept(listener net.Listener, service Service) {
-	for {
-		client, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		b.running.Go(func() { b.forward(client, service) })
-	}
-}
-
-// forward hangs up on the client when no target is healthy, or the chosen one does not answer.
-func (b *Balancer) forward(client net.Conn, service Service) {
-	defer func() { _ = client.Close() }()
-	target, ok := b.pick(service)
-	if !ok {
-		return
-	}
-	server, err := b.host.Dial(b.ctx, netip.AddrPortFrom(target.Address, service.DestinationPort))
-	if err != nil {
-		return
-	}
-	cut := func() { _, _ = client.Close(), server.Close() }
-	defer cut()
-	defer context.AfterFunc(b.ctx, cut)()
-
-	var upstream sync.WaitGroup
-	upstream.Go(func() { relay(server, client) })
-	relay(client, server)
-	upstream.Wait()
-}
-
-func (b *Balancer) pick(service Service) (Target, bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	var healthy []Target
-	for _, candidate := range b.backends {
-		if candidate.service.ListenPort == service.ListenPort && candidate.health == Healthy {
-			healthy = append(healthy, candidate.target)
-		}
-	}
-	if len(healthy) == 0 {
-		return Target{}, false
-	}
-	b.turn++
-	return healthy[b.turn%len(healthy)], true
-}
-
-// relay copies one direction, and passes a clean end on as a half-close where the connection has one.
-func relay(to, from net.Conn) {
-	_, err := io.Copy(to, from)
-	if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
-		_ = half.CloseWrite()
-		return
-	}
-	_ = to.Close()
 }

@@ -22,6 +22,7 @@ var commands = []string{
 	"enable_rescue", "disable_rescue", "change_protection", "add_subnet", "delete_subnet",
 	"set_firewall_rules", "apply_firewall", "remove_firewall", "create_load_balancer",
 	"delete_load_balancer", "create_volume", "attach_volume", "detach_volume", "create_certificate",
+	"attach_to_network", "detach_from_network", "add_service", "update_service", "delete_service", "add_target", "remove_target",
 }
 
 // job describes an action. Only command and subject are required.

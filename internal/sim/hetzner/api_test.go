@@ -112,6 +112,8 @@ func TestOffers(t *testing.T) {
 	require.Len(t, pricing.ServerTypes, len(must(w.ServerType.All(w.ctx))))
 	cx23 := slices.IndexFunc(pricing.ServerTypes, func(p hcloud.ServerTypePricing) bool { return p.ServerType.Name == "cx23" })
 	require.Equal(t, "5.4900", pricing.ServerTypes[cx23].Pricings[0].Monthly.Net)
+	require.Equal(t, "0.5000", pricing.PrimaryIPs[0].Pricings[0].Monthly.Net)
+	require.Equal(t, "7.4900", pricing.LoadBalancerTypes[0].Pricings[0].Monthly.Net)
 }
 
 func TestManagedCertificate(t *testing.T) {

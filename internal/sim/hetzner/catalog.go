@@ -36,22 +36,13 @@ func imageShelf(items []schema.Image) shelf[schema.Image] {
 	}
 }
 
-// serverTypeShelf shows the stock that is advertised now.
+// serverTypeShelf shows the types and the stock that are advertised now.
 func (p *project) serverTypeShelf() shelf[schema.ServerType] {
 	return shelf[schema.ServerType]{
-		"server_type", each(serverTypes, p.advertise),
+		"server_type", keep(each(serverTypes, p.advertise), func(t schema.ServerType) bool { return len(t.Locations) > 0 }),
 		func(t schema.ServerType) int64 { return t.ID },
 		func(t schema.ServerType) string { return t.Name },
 	}
-}
-
-func (p *project) advertise(t schema.ServerType) schema.ServerType {
-	t.Locations = each(t.Locations, func(offer schema.ServerTypeLocation) schema.ServerTypeLocation {
-		advertised, _ := p.api.stockLocked(t.Name, offer.Name)
-		offer.Available = advertised && offer.Deprecation == nil
-		return offer
-	})
-	return t
 }
 
 func (s shelf[T]) find(ref schema.IDOrName) (T, bool) {
@@ -96,7 +87,7 @@ func listImages(c *call) (reply, error) {
 	return imageShelf(whereLabels(c, found, func(i schema.Image) map[string]string { return i.Labels })).listSorted(c)
 }
 
-func getPricing(*call) (reply, error) {
+func getPricing(c *call) (reply, error) {
 	return ok(envelope{"pricing": schema.Pricing{
 		Currency:     "EUR",
 		VATRate:      strconv.Itoa(vatPercent) + ".00",
@@ -106,7 +97,7 @@ func getPricing(*call) (reply, error) {
 		FloatingIP:   schema.PricingFloatingIP{PriceMonthly: price(3)}, //nolint:staticcheck // the OpenAPI document still requires it
 		FloatingIPs:  []schema.PricingFloatingIPType{floatingIPPrices("ipv4", 3), floatingIPPrices("ipv6", 1)},
 		PrimaryIPs:   []schema.PricingPrimaryIP{primaryIPPrices("ipv4", 0.5), primaryIPPrices("ipv6", 0)},
-		ServerTypes: each(serverTypes, func(t schema.ServerType) schema.PricingServerType {
+		ServerTypes: each(c.serverTypeShelf().items, func(t schema.ServerType) schema.PricingServerType {
 			return schema.PricingServerType{ID: t.ID, Name: t.Name, Prices: t.Prices}
 		}),
 		LoadBalancerTypes: each(loadBalancerTypes, func(t schema.LoadBalancerType) schema.PricingLoadBalancerType {

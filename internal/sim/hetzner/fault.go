@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Fault is something that goes wrong: an ErrorReply, LostReply, FailedAction, NoStock or Quota.
+// Fault is something that goes wrong: an ErrorReply, LostReply, FailedAction, NoStock, Withdrawal or Quota.
 type Fault interface {
 	validate() error
 }
@@ -52,15 +52,7 @@ type FailedAction struct {
 	When
 }
 
-// NoStock sells out a server type.
-type NoStock struct {
-	// ServerType and Location are names. Empty means all.
-	ServerType, Location string
-	// Hidden leaves the type advertised as available, so that only a create finds out.
-	Hidden bool
-}
-
-// Quota caps what the account may hold, across all projects.
+// Quota caps what the account may hold, across all projects. Of several for one resource, the latest counts.
 type Quota struct {
 	// Resource is "servers", "cores", "primary_ips", "networks", "firewalls",
 	// "placement_groups", "ssh_keys", "load_balancers", "volumes" or "certificates".
@@ -116,17 +108,6 @@ func (a *API) injectedFailureLocked(command, name string) error {
 	return nil
 }
 
-// stockLocked reports whether a type is advertised as available, and whether it really is.
-func (a *API) stockLocked(serverType, location string) (advertised, inStock bool) {
-	advertised, inStock = true, true
-	for _, f := range a.faults {
-		if out, ok := f.fault.(NoStock); ok && matches(out.ServerType, serverType) && matches(out.Location, location) {
-			advertised, inStock = advertised && out.Hidden, false
-		}
-	}
-	return advertised, inStock
-}
-
 func (r Request) is(method, pattern string) bool {
 	return matches(method, r.Method) && matches(pattern, r.Path)
 }
@@ -157,17 +138,6 @@ func (f LostReply) validate() error {
 
 func (f FailedAction) validate() error {
 	return errors.Join(oneOf("command", f.Command, commands), f.When.validate())
-}
-
-func (f NoStock) validate() error {
-	for _, offer := range serverTypes {
-		for _, location := range offer.Locations {
-			if matches(f.ServerType, offer.Name) && matches(f.Location, location.Name) {
-				return nil
-			}
-		}
-	}
-	return fmt.Errorf("no server type %q is offered in location %q", cmp.Or(f.ServerType, "*"), cmp.Or(f.Location, "*"))
 }
 
 func (f Quota) validate() error {

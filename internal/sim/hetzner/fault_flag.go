@@ -14,6 +14,7 @@ const FaultSyntax = `error:code=CODE[,method=METHOD][,path=GLOB][,name=GLOB][,sk
 lost-reply:[method=METHOD][,path=GLOB][,name=GLOB][,skip=N][,times=N]
 failed-action:command=COMMAND[,code=CODE][,name=GLOB][,skip=N][,times=N]
 no-stock:[type=TYPE][,location=LOCATION][,hidden=true]
+withdrawn:[type=TYPE][,location=LOCATION][,stage=deprecated|retired|unlisted]
 quota:resource=servers|cores|load_balancers|...,limit=N`
 
 // ErrUnknownFault is ParseFault's error for a kind that is not one of the API's.
@@ -34,6 +35,8 @@ func ParseFault(text string) (Fault, error) {
 		fault = FailedAction{Command: s.text("command"), Code: s.text("code"), When: s.when()}
 	case "no-stock":
 		fault = NoStock{ServerType: s.text("type"), Location: s.text("location"), Hidden: setting(s, "hidden", strconv.ParseBool)}
+	case "withdrawn":
+		fault = Withdrawal{ServerType: s.text("type"), Location: s.text("location"), Stage: Stage(s.text("stage"))}
 	case "quota":
 		if s.unread["limit"] == "" {
 			s.problems = append(s.problems, errors.New("limit is missing"))

@@ -2,7 +2,9 @@ package hetzner_test
 
 import (
 	"context"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/require"
@@ -67,6 +69,33 @@ func TestNoStock(t *testing.T) {
 	w.server("web")
 }
 
+func TestWithdrawnType(t *testing.T) {
+	w := newWorld(t)
+	priced := func() bool {
+		return slices.ContainsFunc(got(w.Pricing.Get(w.ctx)).ServerTypes, func(p hcloud.ServerTypePricing) bool { return p.ServerType.Name == "cx23" })
+	}
+	offers := func() []hcloud.ServerTypeLocation { return got(w.ServerType.GetByName(w.ctx, "cx23")).Locations }
+
+	w.inject("withdrawn:type=cx23,stage=deprecated")
+	require.True(t, offers()[0].UnavailableAfter().After(time.Now()))
+	require.True(t, offers()[0].Available)
+	server := w.server("old")
+
+	w.inject("withdrawn:type=cx23,location=fsn1")
+	require.Equal(t, []bool{false, true}, []bool{offers()[0].Available, offers()[1].Available})
+	require.Equal(t, "invalid_input", code(w.Server.Create(w.ctx, serverOptions("new"))))
+	w.inject("withdrawn:type=cx23")
+	require.Equal(t, "invalid_input", code(w.Server.Create(w.ctx, serverOptions("new"))))
+	require.True(t, priced())
+
+	relist := w.inject("withdrawn:type=cx23,stage=unlisted")
+	require.Nil(t, got(w.ServerType.GetByName(w.ctx, "cx23")))
+	require.False(t, priced())
+	require.Equal(t, "cx23", w.reread(server).ServerType.Name)
+	relist()
+	require.True(t, priced())
+}
+
 func TestQuotasSpanProjects(t *testing.T) {
 	w := newWorld(t)
 	w.server("first")
@@ -109,6 +138,7 @@ func TestParseFaultRefusesWhatCouldNeverStrike(t *testing.T) {
 		"lost-reply:name=[":                "syntax error",
 		"failed-action:command=poweron":    "start_server",
 		"no-stock:type=cax11,location=ash": `no server type "cax11" is offered in location "ash"`,
+		"withdrawn:stage=soon":             `stage "soon" is not one of`,
 		"quota:resource=servers":           "limit is missing",
 		"quota:resource=teapots,limit=1":   `resource "teapots" is not one of`,
 	} {

@@ -131,7 +131,7 @@ func checkRoomForFirewalls(s *server, total int) error {
 
 func (f *firewall) apply(sets []serverSet) []schema.Action {
 	return f.startEach("apply_firewall", sets, func(set serverSet) {
-		if set.server == nil || slices.Contains(held[*server](f.project), set.server) {
+		if !set.isGone() {
 			f.applied = append(f.applied, set)
 		}
 	})

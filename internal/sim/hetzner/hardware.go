@@ -31,6 +31,12 @@ type Hardware interface {
 	CreateLoadBalancer(ctx context.Context, lb LoadBalancer) (balancer.Host, error)
 }
 
+// Rewirer is Hardware that can change a machine's private network. Without it the API refuses to.
+type Rewirer interface {
+	// SetPrivateNetwork plugs a created machine, on or off, into a network. Nil unplugs it.
+	SetPrivateNetwork(ctx context.Context, id int64, private *Attachment) error
+}
+
 // Cloud is what hardware asks of the API. It is safe for concurrent use.
 type Cloud interface {
 	// NextBoot says what a machine boots now, and uses up an enabled rescue
@@ -100,3 +106,4 @@ func (noHardware) DestroyMachine(context.Context, int64) error  { return nil }
 func (noHardware) CreateLoadBalancer(context.Context, LoadBalancer) (balancer.Host, error) {
 	return nil, nil
 }
+func (noHardware) SetPrivateNetwork(context.Context, int64, *Attachment) error { return nil }

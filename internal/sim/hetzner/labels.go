@@ -48,6 +48,11 @@ func (set serverSet) contains(s *server) bool {
 	return set.server == s || set.selector.matches(s.labels)
 }
 
+// isGone reports whether the set names a server that has been deleted since.
+func (set serverSet) isGone() bool {
+	return set.server != nil && !slices.Contains(held[*server](set.server.project), set.server)
+}
+
 func (set serverSet) equals(other serverSet) bool {
 	return set.server == other.server && set.selector.text == other.selector.text
 }

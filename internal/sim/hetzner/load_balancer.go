@@ -34,19 +34,22 @@ type target struct {
 
 func (*loadBalancer) kind() string { return "load_balancer" }
 
-// runner returns what starts the data path, without the mutex.
-func (lb *loadBalancer) runner() func(context.Context) error {
+// runner returns what starts the data path, or starts it anew, without the mutex.
+func (lb *loadBalancer) runner(private *membership) func(context.Context) error {
 	world := lb.project.api.config
-	view := LoadBalancer{ID: lb.id, Name: lb.name, Private: lb.private.attachment(lb.id)}
+	view := LoadBalancer{ID: lb.id, Name: lb.name, Private: private.attachment(lb.id)}
 	config := balancer.Config{Speed: world.Speed, Services: each(lb.services, service.dataPath)}
 	if lb.public {
 		view.PublicIPv4 = lb.ipv4
 		config.Addresses = append(config.Addresses, lb.ipv4)
 	}
-	if lb.private != nil {
-		config.Addresses = append(config.Addresses, lb.private.ip)
+	if private != nil {
+		config.Addresses = append(config.Addresses, private.ip)
 	}
 	return func(ctx context.Context) error {
+		if err := lb.stop(ctx); err != nil {
+			return err
+		}
 		host, err := world.Hardware.CreateLoadBalancer(ctx, view)
 		if err != nil || host == nil {
 			return err
@@ -68,7 +71,7 @@ func (lb *loadBalancer) stop(context.Context) error {
 // reach returns the address at which the load balancer finds a server, if it can.
 func (lb *loadBalancer) reach(s *server, usePrivateIP bool) (balancer.Target, bool) {
 	switch {
-	case usePrivateIP && lb.private != nil && s.private.in(lb.private.network):
+	case usePrivateIP && lb.private.attached() && s.private.attached() && s.private.in(lb.private.network):
 		return balancer.Target{ServerID: s.id, Address: s.private.ip}, true
 	case !usePrivateIP && s.ipv4 != nil:
 		return balancer.Target{ServerID: s.id, Address: s.ipv4.prefix.Addr()}, true
@@ -148,7 +151,7 @@ func (lb *loadBalancer) wire() any {
 	wire.PublicNet.Enabled = lb.public
 	wire.PublicNet.IPv4.IP, wire.PublicNet.IPv6.IP = lb.ipv4, lb.ipv6.Addr().Next()
 	// As for a server, the private address shows only once the create action has ended.
-	if lb.private != nil && lb.built {
+	if lb.private.attached() && lb.built {
 		wire.PrivateNet = append(wire.PrivateNet, schema.LoadBalancerPrivateNet{Network: lb.private.network.id, IP: lb.private.ip.String()})
 	}
 	for i, servers := range lb.resolve() {

@@ -1,8 +1,6 @@
 package hetzner
 
 import (
-	"encoding/binary"
-	"net"
 	"net/netip"
 	"slices"
 
@@ -31,28 +29,9 @@ type subnet struct {
 	zone    string
 }
 
-// membership is a server's or load balancer's address in a network. A nil one is in none.
-type membership struct {
-	network *network
-	subnet  netip.Prefix
-	ip      netip.Addr
-}
-
 func (*network) kind() string { return "network" }
 
 func (n *network) gateway() netip.Addr { return n.ipRange.Addr().Next() }
-
-func (m *membership) in(n *network) bool { return m != nil && m.network == n }
-
-func (m *membership) attachment(ownerID int64) *Attachment {
-	if m == nil {
-		return nil
-	}
-	return &Attachment{
-		NetworkID: m.network.id, Range: m.network.ipRange, Subnet: m.subnet, Gateway: m.network.gateway(), IP: m.ip,
-		MAC: binary.BigEndian.AppendUint32(net.HardwareAddr{0x86, 0}, uint32(ownerID)),
-	}
-}
 
 func (n *network) servers() []*server {
 	return keep(held[*server](n.project), func(s *server) bool { return s.private.in(n) })
@@ -78,31 +57,6 @@ func (n *network) wire() any {
 			return schema.NetworkSubnet{Type: "cloud", IPRange: s.ipRange.String(), NetworkZone: s.zone, Gateway: n.gateway().String()}
 		}),
 	}
-}
-
-// join finds the lowest free address in the network's last subnet, and reserves nothing.
-func (p *project) join(networkID int64, location schema.Location) (*membership, error) {
-	n, err := byID[*network](p, networkID)
-	if err != nil {
-		return nil, err
-	}
-	if len(n.subnets) == 0 || n.subnets[0].zone != location.NetworkZone {
-		return nil, refuse("no_subnet_available", "network %d has no subnet in zone %s", n.id, location.NetworkZone)
-	}
-	members := n.members()
-	if len(members) >= maxNetworkMembers {
-		return nil, limitExceeded("network_member")
-	}
-	used := map[netip.Addr]bool{n.gateway(): true, publicGateway: true}
-	for _, member := range members {
-		used[member.ip] = true
-	}
-	last := slices.MaxFunc(n.subnets, func(a, b subnet) int { return a.ipRange.Addr().Compare(b.ipRange.Addr()) })
-	ip, found := lowestFree(last.ipRange, used)
-	if !found {
-		return nil, refuse("no_subnet_available", "subnet %s has no free address", last.ipRange)
-	}
-	return &membership{network: n, subnet: last.ipRange, ip: ip}, nil
 }
 
 func createNetwork(c *call, request schema.NetworkCreateRequest) (reply, error) {

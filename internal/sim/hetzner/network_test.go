@@ -2,7 +2,6 @@ package hetzner_test
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -38,6 +37,7 @@ func TestNetworkTakesOneChangeAtATime(t *testing.T) {
 	network := w.network("net")
 	got(w.Network.AddSubnet(w.ctx, network, hcloud.NetworkAddSubnetOpts{Subnet: subnet("10.0.1.0/24")}))
 	require.Equal(t, "conflict", code(w.Network.AddSubnet(w.ctx, network, hcloud.NetworkAddSubnetOpts{Subnet: subnet("10.0.2.0/24")})))
+	require.Equal(t, "conflict", code(w.Network.Update(w.ctx, network, hcloud.NetworkUpdateOpts{Name: "other"})))
 }
 
 func TestFirewallsFilterPublicAddressesOnly(t *testing.T) {
@@ -99,7 +99,6 @@ func TestLoadBalancerFollowsItsSelector(t *testing.T) {
 	awaitHealth := func(want string) {
 		require.Eventually(t, func() bool { return string(reread().Targets[0].Targets[0].HealthStatus[0].Status) == want }, time.Minute, 5*time.Millisecond)
 	}
-	at := func(ip net.IP, port int) netip.AddrPort { return netip.MustParseAddrPort(fmt.Sprint(ip, ":", port)) }
 
 	member, bystander := w.server("member", in(network), labelled(map[string]string{"role": "api"})), w.server("bystander", in(network))
 	require.Len(t, reread().Targets[0].Targets, 1)

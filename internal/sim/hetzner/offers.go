@@ -80,6 +80,12 @@ var images = slices.Concat(
 	newImages("ubuntu-26.04", 387894169, 387894171),
 )
 
+// serverTypeByID returns a type as it is before any fault.
+func serverTypeByID(id int64) schema.ServerType {
+	found, _ := first(serverTypes, func(t schema.ServerType) bool { return t.ID == id })
+	return found
+}
+
 func buildServerTypes(lines []line) (types []schema.ServerType) {
 	for _, l := range lines {
 		for _, s := range l.sizes {

@@ -167,6 +167,9 @@ func update[T resource](c *call, request updateRequest) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	if r.base().busy > 0 && (r.kind() == "network" || r.kind() == "firewall") {
+		return reply{}, refuse("conflict", "%s %d is being changed", r.kind(), idOf(r))
+	}
 	updated := *r.base()
 	updated.name, updated.labels = cmp.Or(request.Name, updated.name), valueOr(request.Labels, updated.labels)
 	if err := checkRecord[T](c, updated); err != nil {

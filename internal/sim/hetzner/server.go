@@ -47,7 +47,10 @@ func (s *server) machine() Machine {
 	m := Machine{
 		ID: s.id, Name: s.name, Image: *s.image.Name, Architecture: s.serverType.Architecture,
 		ServerType: s.serverType.Name, Location: s.location.Name,
-		UserData: s.userData, SSHKeys: slices.Clone(s.sshKeys), Private: s.private.attachment(s.id),
+		UserData: s.userData, SSHKeys: slices.Clone(s.sshKeys),
+	}
+	if s.private.attached() {
+		m.Private = s.private.attachment(s.id)
 	}
 	if s.ipv4 != nil {
 		m.PublicIPv4 = s.ipv4.prefix.Addr()
@@ -211,7 +214,7 @@ type publicNetWire struct {
 func (s *server) wire() any {
 	wire := schema.Server{
 		ID: s.id, Name: s.name, Labels: s.labels, Created: s.created, Status: s.status, Locked: s.busy > 0,
-		ServerType: s.project.advertise(s.serverType), Image: &s.image, Location: s.location,
+		ServerType: s.project.advertise(serverTypeByID(s.serverType.ID)), Image: &s.image, Location: s.location,
 		PrimaryDiskSize: s.serverType.Disk, IncludedTraffic: includedTraffic, RescueEnabled: s.rescueEnabled(),
 		Protection: schema.ServerProtection{Delete: s.protected, Rebuild: s.protected},
 		PrivateNet: []schema.ServerPrivateNet{},
@@ -221,7 +224,7 @@ func (s *server) wire() any {
 		}), idOf),
 	}
 	// Until the server is built the answer is preliminary, and lacks the private address.
-	if private := s.private.attachment(s.id); private != nil && s.built {
+	if private := s.private.attachment(s.id); s.private.attached() && s.built {
 		wire.PrivateNet = append(wire.PrivateNet, schema.ServerPrivateNet{
 			Network: private.NetworkID, IP: private.IP.String(), MACAddress: private.MAC.String(), AliasIPs: []string{},
 		})

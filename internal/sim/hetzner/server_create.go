@@ -66,7 +66,10 @@ func (o *serverOrder) chooseHardware() error {
 	}
 	fitting := keep(images, func(i schema.Image) bool { return i.Architecture == s.serverType.Architecture })
 	s.image = imageShelf(fitting).order(o.call, o.request.Image)
-	sold := keep(s.serverType.Locations, func(l schema.ServerTypeLocation) bool { return l.Deprecation == nil })
+	sold := keep(s.serverType.Locations, isSold)
+	if len(sold) == 0 {
+		return invalid("server_type", "unsupported location for server type")
+	}
 	s.location = locationShelf.order(o.call, reference(cmp.Or(o.request.Location, sold[0].Name)))
 	offered := slices.ContainsFunc(sold, func(l schema.ServerTypeLocation) bool { return l.ID == s.location.ID })
 	o.require(offered, "server_type", "unsupported location for server type")
@@ -100,7 +103,7 @@ func (o *serverOrder) joinGroup() error {
 
 func (o *serverOrder) joinNetwork() (err error) {
 	if len(o.request.Networks) > 0 {
-		o.server.private, err = o.join(o.request.Networks[0], o.server.location)
+		o.server.private, err = o.join(joinRequest{Network: o.request.Networks[0]}, o.server.location)
 	}
 	return err
 }

@@ -186,7 +186,7 @@ func (w *world) key(name string) *hcloud.SSHKey {
 // contract, and maps the world's addresses to loopback ports.
 type hardware struct {
 	cloud hetzner.Cloud
-	// gate, while locked, stalls creating and destroying.
+	// gate, while locked, stalls creating, rewiring and destroying.
 	gate sync.RWMutex
 
 	mu        sync.Mutex
@@ -233,6 +233,13 @@ func (h *hardware) DestroyMachine(_ context.Context, id int64) error {
 	h.gate.RLock()
 	defer h.gate.RUnlock()
 	return h.move(id, "destroyed", "off", "disk", "rescue")
+}
+
+func (h *hardware) SetPrivateNetwork(_ context.Context, id int64, _ *hetzner.Attachment) error {
+	h.gate.RLock()
+	defer h.gate.RUnlock()
+	state := h.state(id)
+	return h.move(id, state, "off", "disk", "rescue")
 }
 
 func (h *hardware) CreateLoadBalancer(context.Context, hetzner.LoadBalancer) (balancer.Host, error) {

@@ -22,6 +22,11 @@ func (p Profile) KubeadmCreateFloor() time.Duration {
 	return p.CreateFloor() + p.Rollout
 }
 
+// AddWorkersFloor is the floor of adding any number of workers to a running k3s cluster on a stock image.
+func (p Profile) AddWorkersFloor() time.Duration {
+	return p.APIRequest + p.ServerCreate + p.PowerOn + p.BootToSSH + p.Download + p.WorkerJoin + p.Rollout
+}
+
 // DeleteFloor is the floor of removing a cluster.
 func (p Profile) DeleteFloor() time.Duration {
 	return 3*p.APIRequest + p.ServerDelete + p.OtherAction

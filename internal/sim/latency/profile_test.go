@@ -17,6 +17,7 @@ func TestFloors(t *testing.T) {
 	require.Equal(t, 92400*time.Millisecond, profile.CreateFloor())
 	require.Equal(t, 201400*time.Millisecond, profile.RescueCreateFloor())
 	require.Equal(t, 102400*time.Millisecond, profile.KubeadmCreateFloor())
+	require.Equal(t, 58200*time.Millisecond, profile.AddWorkersFloor())
 	require.Equal(t, 17600*time.Millisecond, profile.DeleteFloor())
 	require.Equal(t, 4620*time.Millisecond, profile.AtSpeed(20).CreateFloor())
 }

@@ -10,9 +10,10 @@ import (
 	"github.com/slipway/slipway/internal/catalog"
 )
 
+// Each distribution has its default, an older patch of it and the minor before it.
 var (
-	k3sReleases     = []string{"v1.36.3+k3s1", "v1.35.7+k3s1"}
-	kubeadmReleases = []string{"v1.36.4", "v1.33.4"}
+	k3sReleases     = []string{"v1.36.3+k3s1", "v1.36.2+k3s1", "v1.35.7+k3s1"}
+	kubeadmReleases = []string{"v1.36.4", "v1.36.3", "v1.35.7", "v1.33.4"}
 )
 
 const (

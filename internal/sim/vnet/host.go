@@ -39,6 +39,7 @@ func (h *Host) Addresses() Addresses {
 }
 
 // SetAddresses moves the host, taking the addresses from whoever had them.
+// Connections on an address that it loses are reset.
 func (h *Host) SetAddresses(addresses Addresses) {
 	n := h.network
 	n.mu.Lock()
@@ -46,6 +47,9 @@ func (h *Host) SetAddresses(addresses Addresses) {
 	for _, old := range h.addresses.endpoints() {
 		if n.hosts[old] == h {
 			delete(n.hosts, old)
+		}
+		if !slices.Contains(addresses.endpoints(), old) {
+			h.cutLocked(func(c *conn) bool { return c.local.Addr() == old.address })
 		}
 	}
 	h.addresses = addresses
@@ -89,6 +93,10 @@ func (h *Host) Cut(port uint16) {
 func (h *Host) cut(matches func(*conn) bool) {
 	h.network.mu.Lock()
 	defer h.network.mu.Unlock()
+	h.cutLocked(matches)
+}
+
+func (h *Host) cutLocked(matches func(*conn) bool) {
 	for _, c := range h.conns {
 		if matches(c) {
 			c.reset()

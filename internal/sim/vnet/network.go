@@ -10,11 +10,15 @@ import (
 	"net/netip"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Loopback is the address at which every host reaches itself. It is also where
 // the proxy's connections come from, as a firewall sees them.
 var Loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// resend is how soon a dropped attempt finds a firewall that has opened, which nothing announces.
+const resend = 250 * time.Millisecond
 
 // errDropped marks a packet that nobody answers.
 var errDropped = errors.New("dropped")
@@ -73,7 +77,7 @@ func (n *Network) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 }
 
 // dial connects from a host, or from the internet if from is nil. A dropped
-// attempt is sent again when the network changes, as TCP would repeat its SYN.
+// attempt is sent again when the network changes and now and then, as TCP would repeat its SYN.
 func (n *Network) dial(ctx context.Context, from *Host, to netip.AddrPort) (net.Conn, error) {
 	for {
 		n.mu.Lock()
@@ -87,6 +91,8 @@ func (n *Network) dial(ctx context.Context, from *Host, to netip.AddrPort) (net.
 		if errors.Is(err, errDropped) {
 			select {
 			case <-changed:
+				continue
+			case <-time.After(resend):
 				continue
 			case <-ctx.Done():
 				err = ctx.Err()
