@@ -111,9 +111,9 @@ func (m *Machine) programs(system *installation, reboot func()) map[string]shell
 	config := m.fleet.config
 	all := programs.All(programs.Machine{
 		Waits: config.Waits, Speed: config.Speed, Mirror: config.Mirror,
-		Interfaces: m.interfaces, DiscardDisk: m.disk.Discard, Reboot: reboot,
+		Interfaces: m.currentInterfaces, DiscardDisk: m.disk.Discard, Reboot: reboot,
 	})
-	node := &distro.Machine{World: m.fleet.distros, State: &system.node, Host: m.host, Interfaces: m.interfaces}
+	node := &distro.Machine{World: m.fleet.distros, State: &system.node, Host: m.host, Interfaces: m.currentInterfaces()}
 	maps.Copy(all, node.Programs())
 	if system.cloudInit != nil {
 		all["cloud-init"] = system.cloudInit.Program()

@@ -82,6 +82,11 @@ func (f *Fleet) PowerOn(_ context.Context, id int64) error { return f.with(id, (
 // PowerOff kills all that runs on a machine, and keeps its disk.
 func (f *Fleet) PowerOff(_ context.Context, id int64) error { return f.with(id, (*Machine).powerOff) }
 
+// SetPrivateNetwork implements [hetzner.Rewirer].
+func (f *Fleet) SetPrivateNetwork(_ context.Context, id int64, private *hetzner.Attachment) error {
+	return f.with(id, func(m *Machine) { m.wire(private) })
+}
+
 // DestroyMachine removes a machine, on or off.
 func (f *Fleet) DestroyMachine(_ context.Context, id int64) error {
 	return f.with(id, func(m *Machine) {

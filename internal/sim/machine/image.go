@@ -20,7 +20,7 @@ const (
 
 	// Every image has these programs in /usr/bin, or in /usr/sbin.
 	commonPrograms = "bash sh blkdiscard cat chmod curl dd flock grep gzip hostname install ip journalctl ln mkdir mkfifo " +
-		"mv rm sed sha256sum sleep sudo sync systemctl tail tar tee touch xz zstd"
+		"mv rm sed sha256sum sleep stty sudo sync systemctl tail tar tee touch xz zstd"
 	commonAdminPrograms = "iptables modprobe sshd sysctl"
 
 	sshUnit = "[Service]\nType=notify\nExecStart=/usr/sbin/sshd -D\nExecReload=/usr/libexec/sshd-reload\n"

@@ -25,20 +25,20 @@ var (
 
 // Machine is one server.
 type Machine struct {
-	fleet      *Fleet
-	server     hetzner.Machine
-	arch       catalog.Arch
-	interfaces []programs.Interface
-	host       *vnet.Host
-	disk       *disk
+	fleet  *Fleet
+	server hetzner.Machine
+	arch   catalog.Arch
+	host   *vnet.Host
+	disk   *disk
 
 	// power is held while the power is switched.
 	power    sync.Mutex
 	cutPower func() // nil while off
 
-	mu      sync.Mutex
-	booted  *installation // the latest, even if it no longer runs
-	bootErr error
+	mu         sync.Mutex
+	interfaces []programs.Interface
+	booted     *installation // the latest, even if it no longer runs
+	bootErr    error
 }
 
 func newMachine(fleet *Fleet, server hetzner.Machine) (*Machine, error) {
@@ -46,22 +46,38 @@ func newMachine(fleet *Fleet, server hetzner.Machine) (*Machine, error) {
 	if !ok {
 		return nil, fmt.Errorf("unknown architecture %q", server.Architecture)
 	}
-	addresses := vnet.Addresses{Public: server.PublicIPv4}
-	var interfaces []programs.Interface
-	if server.PublicIPv4.IsValid() {
-		interfaces = append(interfaces, programs.Interface{Name: "eth0", Address: server.PublicIPv4})
+	stock := mirror.Disk{Name: server.Image, Family: mirror.CloudInit, Arch: arch}
+	m := &Machine{
+		fleet: fleet, server: server, arch: arch,
+		host: fleet.config.Network.NewHost(vnet.Addresses{}),
+		disk: &disk{raw: stock.Bytes(), writeTime: fleet.config.Waits.ImageWrite},
 	}
-	if private := server.Private; private != nil {
+	m.wire(server.Private)
+	return m, nil
+}
+
+// wire gives the machine its public interface, and a private one unless that is nil.
+func (m *Machine) wire(private *hetzner.Attachment) {
+	addresses := vnet.Addresses{Public: m.server.PublicIPv4}
+	var interfaces []programs.Interface
+	if addresses.Public.IsValid() {
+		interfaces = append(interfaces, programs.Interface{Name: "eth0", Address: addresses.Public})
+	}
+	if private != nil {
 		addresses.Private, addresses.NetworkID = private.IP, private.NetworkID
-		name := privateInterfaces[server.ID%int64(len(privateInterfaces))]
+		name := privateInterfaces[m.server.ID%int64(len(privateInterfaces))]
 		interfaces = append(interfaces, programs.Interface{Name: name, Address: private.IP})
 	}
-	stock := mirror.Disk{Name: server.Image, Family: mirror.CloudInit, Arch: arch}
-	return &Machine{
-		fleet: fleet, server: server, arch: arch, interfaces: interfaces,
-		host: fleet.config.Network.NewHost(addresses),
-		disk: &disk{raw: stock.Bytes(), writeTime: fleet.config.Waits.ImageWrite},
-	}, nil
+	m.host.SetAddresses(addresses)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.interfaces = interfaces
+}
+
+func (m *Machine) currentInterfaces() []programs.Interface {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.interfaces
 }
 
 // Name is the server's name.

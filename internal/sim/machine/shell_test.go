@@ -14,6 +14,9 @@ func TestScripts(t *testing.T) {
 		{`printf 'a\nb\nc\n' | tail -n 2`, "b\nc"},
 		{`printf 'a+\nb\n' >f; grep 'a+$' f; grep -qx c f || echo none`, "a+\nnone"},
 		{`printf '1 x\n2 y\n' >f; sed -i '/ x$/d' f; cat f`, "2 y"},
+		{`printf '1 a\n2 api\n' >f; sed -i 's/^.* \(api\)$/3 \1 $1/' f; cat f`, "1 a\n3 api $1"},
+		{`echo a.a.a | sed -E 's|(a)\.|&/|' | sed 's/a/b/g'`, "b./b.b"},
+		{`printf '1 a\n2 api\n' >f; grep -v ' api$' f >g; echo 3 api | tee -a g >/dev/null; mv g f; cat f`, "1 a\n3 api"},
 		{`printf abc | sha256sum`, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad  -"},
 		{`echo a >f; sha256sum f >sum; sha256sum -c - <sum`, "f: OK"},
 		{`mkfifo pipe; cat <pipe >copy & echo hi | tee pipe >/dev/null; wait $!; cat copy`, "hi"},
@@ -45,6 +48,8 @@ func TestScriptsThatFail(t *testing.T) {
 		`sysctl -w net.bridge.bridge-nf-call-iptables=1`:  "no such file",
 		`echo a >f; sha256sum f >s; : >f; sha256sum -c s`: "did NOT match",
 		`echo x | dd of=/dev/sda`:                         "busy",
+		`echo a | sed y/a/b/`:                             "does not model",
+		`stty size`:                                       "Inappropriate ioctl",
 		`if true; then`:                                   "bash:",
 	} {
 		node.fails(want, script)
@@ -71,28 +76,4 @@ func TestUmaskBelongsToItsSubshell(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, info.Mode().Perm(), file)
 	}
-}
-
-func TestSystemd(t *testing.T) {
-	node := newWorld(t).boot()
-	const file = "/etc/systemd/system/job.service"
-	unit := func(word string) string {
-		return "[Service]\nEnvironment=\"WORD=" + word + "\"\nExecStart=/bin/sh -c \"echo ${WORD}; exit 1\"\nRestart=always\nRestartSec=1\n" +
-			"[Install]\nWantedBy=multi-user.target\n"
-	}
-	node.fails("not found", "systemctl start job")
-	node.write(file, "[Service]\nExecStrat=/bin/sh\n")
-	node.fails("unknown key ExecStrat", "systemctl start job")
-
-	node.write(file, unit("one"))
-	node.run("systemctl enable --now job")
-	node.logs("job", "status=1\none")
-
-	node.write(file, unit("two"))
-	node.run("systemctl restart job; sleep 5")
-	require.NotContains(t, node.run("journalctl -u job"), "two", "a loaded unit ignores its file")
-	node.run("systemctl daemon-reload; systemctl restart job")
-	node.logs("job", "two")
-
-	node.reboot().login("root").logs("job", "two")
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/slipway/slipway/internal/sim/mirror"
 )
 
-const curlOptions = "f,fail s,silent S,show-error L,location o,output= retry= connect-timeout= speed-limit= speed-time="
+const curlOptions = "f,fail g,globoff s,silent S,show-error L,location o,output= retry= connect-timeout= speed-limit= speed-time="
 
 // Exit statuses of curl.
 const (
@@ -63,7 +63,7 @@ func (m Machine) ip(_ context.Context, p *shell.Process, opts shell.Options) err
 	if err != nil {
 		return fmt.Errorf("an inet prefix is expected rather than %q", args[3])
 	}
-	for i, nic := range m.Interfaces {
+	for i, nic := range m.Interfaces() {
 		if nic.Address == address {
 			return p.Printf("%d: %[2]s    inet %[3]s/32 brd %[3]s scope global dynamic %[2]s\\       valid_lft 86400sec preferred_lft 86400sec\n",
 				i+2, nic.Name, address)

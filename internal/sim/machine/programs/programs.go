@@ -29,7 +29,7 @@ type Machine struct {
 	Waits       latency.Profile
 	Speed       float64
 	Mirror      *mirror.Mirror
-	Interfaces  []Interface
+	Interfaces  func() []Interface
 	DiscardDisk func()
 	Reboot      func()
 }
@@ -58,10 +58,11 @@ func All(m Machine) map[string]shell.Program {
 		"mv":         shell.Command("f", 2, mv),
 		"qemu-img":   shell.Command("f= O=", 3, qemuImg),
 		"rm":         shell.Command("f r,R", 0, rm),
-		"sed":        shell.Command("i", 2, sed),
+		"sed":        shell.Command("i E,r", 1, sed),
 		"sh":         shell.Bash,
 		"sha256sum":  shell.Command("c,check quiet status", 0, sha256sum),
 		"sleep":      shell.Command("", 1, m.sleep),
+		"stty":       shell.Command("", 1, stty),
 		"sudo":       shell.Command("+n", 1, sudo),
 		"sync":       shell.Command("", 0, syncFiles),
 		"sysctl":     shell.Command("w q", 1, sysctl),

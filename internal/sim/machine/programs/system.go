@@ -116,3 +116,14 @@ func (m Machine) zincati(ctx context.Context, p *shell.Process) error {
 	defer m.Reboot()
 	return p.Files.Install(updateMarker, nil, 0o644)
 }
+
+func stty(_ context.Context, p *shell.Process, opts shell.Options) error {
+	switch {
+	case len(opts.Operands) != 1 || opts.Operands[0] != "size":
+		return shell.NotModelled("anything but stty size")
+	case p.Terminal == nil:
+		return shell.Failf(1, "'standard input': Inappropriate ioctl for device")
+	}
+	rows, columns := p.Terminal.Size()
+	return p.Printf("%d %d\n", rows, columns)
+}

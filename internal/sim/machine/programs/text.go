@@ -106,26 +106,6 @@ func grep(ctx context.Context, p *shell.Process, opts shell.Options) error {
 	return p.Printf("%s\n", strings.TrimSuffix(selected, "\n"))
 }
 
-var deleteCommand = regexp.MustCompile(`^/((?:[^/\\]|\\.)+)/d$`)
-
-func sed(ctx context.Context, p *shell.Process, opts shell.Options) error {
-	command := deleteCommand.FindStringSubmatch(opts.Operands[0])
-	if command == nil || !opts.Has("i") {
-		return shell.NotModelled("anything but sed -i /PATTERN/d")
-	}
-	return each(opts.Operands[1:], func(name string) error {
-		text, err := p.Files.ReadFile(name)
-		if err != nil {
-			return err
-		}
-		kept, err := selectLines(text, basicToExtended(command[1]), false)
-		if err != nil {
-			return err
-		}
-		return writeOutput(ctx, p, name, []byte(kept))
-	})
-}
-
 func sha256sum(ctx context.Context, p *shell.Process, opts shell.Options) error {
 	if opts.Has("c") {
 		return checkSums(ctx, p, opts)

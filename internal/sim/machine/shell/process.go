@@ -50,8 +50,15 @@ type Process struct {
 	Stdin  io.Reader
 	Stdout io.Writer
 	Stderr io.Writer
+	// Terminal is nil for a process that has none.
+	Terminal Terminal
 	// Version is that of the running binary.
 	Version string
+}
+
+// Terminal is a login's pseudo-terminal.
+type Terminal interface {
+	Size() (rows, columns int)
 }
 
 // Name is the program as it was called, without its directory.

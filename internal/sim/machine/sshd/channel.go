@@ -5,13 +5,10 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"slices"
-	"sync"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/slipway/slipway/internal/sim/machine/programs"
-	"github.com/slipway/slipway/internal/sim/machine/shell"
 )
 
 // connection is one login. Errors in writing to it are dropped: they only say that the client has gone.
@@ -31,66 +28,6 @@ func (c *connection) open(request ssh.NewChannel) {
 	default:
 		_ = request.Reject(ssh.UnknownChannelType, "unknown channel type")
 	}
-}
-
-func (c *connection) session(request ssh.NewChannel) {
-	select {
-	case c.slots <- struct{}{}:
-	default:
-		_ = request.Reject(ssh.ConnectionFailed, "open failed")
-		return
-	}
-	release := sync.OnceFunc(func() { <-c.slots })
-	defer release()
-	channel, requests, err := request.Accept()
-	if err != nil {
-		return
-	}
-	c.sessions.Add(1)
-	defer c.sessions.Add(-1)
-	started := false
-	for request := range requests {
-		var exec struct{ Command string }
-		ok := !started && request.Type == "exec" && ssh.Unmarshal(request.Payload, &exec) == nil
-		c.roundTrip()
-		_ = request.Reply(ok, nil)
-		if ok {
-			started = true
-			go func() {
-				status := c.run(exec.Command, channel)
-				release()
-				c.finish(channel, status)
-			}()
-		}
-	}
-}
-
-func (c *connection) run(command string, channel ssh.Channel) int {
-	login := c.config.Init
-	login.Files.User, login.Files.Dir = c.user, home(c.user)
-	login.Env = append(slices.Clip(login.Env), "HOME="+home(c.user), "USER="+c.user)
-	login.Stdin, login.Stdout, login.Stderr = channel, &lockedWriter{w: channel}, &lockedWriter{w: channel.Stderr()}
-	return shell.Status(login.Run(c.ctx, "/bin/bash", "-c", command))
-}
-
-func (c *connection) finish(channel ssh.Channel, status int) {
-	// A machine that has lost power reports nothing.
-	if c.ctx.Err() == nil {
-		_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(status)}))
-	}
-	_ = channel.Close()
-}
-
-// lockedWriter lets background jobs share a channel, which takes one writer at a time.
-type lockedWriter struct {
-	mu sync.Mutex
-	w  io.Writer
-}
-
-func (l *lockedWriter) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.w.Write(p)
 }
 
 func (c *connection) forward(request ssh.NewChannel) {

@@ -1,4 +1,4 @@
-// Package sshd is a simulated machine's OpenSSH server: keys only, commands and local forwarding.
+// Package sshd is a simulated machine's OpenSSH server: keys only, commands, shells, terminals and local forwarding.
 package sshd
 
 import (

@@ -64,10 +64,22 @@ func (m *Manager) Wait() {
 	}
 }
 
+// daemonReload reads the units of running services now, and the others when they are next needed.
 func (m *Manager) daemonReload() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	clear(m.loaded)
+	for name, s := range m.services {
+		if !s.running() {
+			continue
+		}
+		u, err := loadUnit(m.config.Init.Files, name)
+		if err == nil {
+			m.loaded[name] = u
+		}
+		// A unit that is masked, gone or broken has no settings, and so is not restarted.
+		s.unit.Store(&u)
+	}
 }
 
 func (m *Manager) unit(name string) (unitFile, error) {
@@ -114,7 +126,8 @@ func (m *Manager) ensureService(name string, u unitFile) (s *service, isNew bool
 	if s := m.services[name]; s != nil && s.running() {
 		return s, false
 	}
-	s = &service{manager: m, name: name, unit: u, journal: log, done: make(chan struct{})}
+	s = &service{manager: m, name: name, journal: log, done: make(chan struct{})}
+	s.unit.Store(&u)
 	s.ctx, s.kill = context.WithCancel(m.ctx)
 	s.attempt.Store(newAttempt())
 	m.services[name] = s

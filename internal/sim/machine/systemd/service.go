@@ -18,7 +18,7 @@ import (
 type service struct {
 	manager *Manager
 	name    string
-	unit    unitFile
+	unit    atomic.Pointer[unitFile]
 	journal *journal
 	ctx     context.Context
 	kill    context.CancelFunc
@@ -51,6 +51,9 @@ func Ready(ctx context.Context) {
 	}
 }
 
+// settings are the unit's as of the latest daemon-reload.
+func (s *service) settings() unitFile { return *s.unit.Load() }
+
 func (s *service) running() bool {
 	select {
 	case <-s.done:
@@ -64,7 +67,6 @@ func (s *service) supervise() {
 	defer close(s.done)
 	defer s.kill()
 	defer func() { s.attempt.Load().settle(false) }()
-	delay, _ := s.unit.restartDelay() // checked when the unit was loaded
 	for {
 		current := s.attempt.Load()
 		err := s.runOnce(current)
@@ -72,12 +74,13 @@ func (s *service) supervise() {
 			return
 		}
 		s.logExit(err)
-		if policy := s.unit.last("Restart"); policy != "always" && (policy != "on-failure" || err == nil) {
+		if policy := s.settings().last("Restart"); policy != "always" && (policy != "on-failure" || err == nil) {
 			return
 		}
 		s.attempt.Store(newAttempt())
 		current.settle(false)
-		if shell.Sleep(s.ctx, latency.Scale(delay, s.manager.config.Speed)) != nil {
+		delay, _ := s.settings().restartDelay() // checked when the unit was loaded
+		if shell.Sleep(s.ctx, latency.Scale(delay, s.manager.config.Speed)) != nil || s.settings() == nil {
 			return
 		}
 	}
@@ -97,7 +100,7 @@ func (s *service) runOnce(current *attempt) error {
 	if err := s.exec(s.ctx, "ExecStartPre"); err != nil {
 		return err
 	}
-	if s.unit.last("Type") != "notify" {
+	if s.settings().last("Type") != "notify" {
 		current.settle(true)
 	}
 	return s.exec(context.WithValue(s.ctx, attemptKey{}, current), "ExecStart")
@@ -110,7 +113,7 @@ func (s *service) exec(ctx context.Context, key string) error {
 	if err := s.setEnvironment(&p); err != nil {
 		return err
 	}
-	for _, line := range s.unit[key] {
+	for _, line := range s.settings()[key] {
 		line, mayFail := strings.CutPrefix(line, "-")
 		args := expandWords(splitWords(line), p.Getenv)
 		if len(args) == 0 {
@@ -124,8 +127,8 @@ func (s *service) exec(ctx context.Context, key string) error {
 }
 
 func (s *service) setEnvironment(p *shell.Process) error {
-	p.Env = slices.Concat(p.Env, splitWords(strings.Join(s.unit["Environment"], " ")))
-	for _, file := range s.unit["EnvironmentFile"] {
+	p.Env = slices.Concat(p.Env, splitWords(strings.Join(s.settings()["Environment"], " ")))
+	for _, file := range s.settings()["EnvironmentFile"] {
 		file, optional := strings.CutPrefix(file, "-")
 		text, err := p.Files.ReadFile(file)
 		if err != nil && !optional {

@@ -10,7 +10,11 @@ import (
 	"github.com/slipway/slipway/internal/sim/machine/shell"
 )
 
-const statusInactive = 3
+// Exit statuses of systemctl.
+const (
+	statusInactive = 3
+	statusNoUnit   = 5
+)
 
 // Programs are systemctl and journalctl.
 func (m *Manager) Programs() map[string]shell.Program {
@@ -29,7 +33,7 @@ func serviceName(name string) string {
 
 func (m *Manager) systemctl(ctx context.Context, p *shell.Process, opts shell.Options) error {
 	verb, units := opts.Operands[0], opts.Operands[1:]
-	if verb != "is-active" {
+	if !strings.HasPrefix(verb, "is-") {
 		if err := p.NeedRoot(); err != nil {
 			return err
 		}
@@ -62,6 +66,14 @@ func (r request) do(ctx context.Context, verb string) error {
 	switch verb {
 	case "enable":
 		return r.enable(ctx)
+	case "disable":
+		return r.disable()
+	case "mask":
+		return r.mask()
+	case "unmask":
+		return r.unmask()
+	case "is-enabled":
+		return r.isEnabled()
 	case "start":
 		return r.start(ctx)
 	case "stop":
@@ -74,17 +86,6 @@ func (r request) do(ctx context.Context, verb string) error {
 		return r.isActive()
 	}
 	return shell.NotModelled("systemctl " + verb)
-}
-
-func (r request) enable(ctx context.Context) error {
-	if err := EnableAsWanted(r.process.Files, r.name); err != nil {
-		return err
-	}
-	r.manager.daemonReload()
-	if r.opts.Has("now") {
-		return r.start(ctx)
-	}
-	return nil
 }
 
 func (r request) start(ctx context.Context) error {
@@ -104,15 +105,18 @@ func (r request) start(ctx context.Context) error {
 }
 
 func (r request) stop() error {
-	_, err := r.manager.unit(r.name)
+	if _, err := findUnit(r.process.Files, r.name); shell.Status(err) == statusNoUnit && r.manager.running(r.name) == nil {
+		return err
+	}
 	r.manager.stop(r.name)
-	return err
+	return nil
 }
 
 func (r request) restart(ctx context.Context) error {
-	if err := r.stop(); err != nil {
+	if _, err := r.manager.unit(r.name); err != nil {
 		return err
 	}
+	r.manager.stop(r.name)
 	return r.start(ctx)
 }
 
@@ -122,7 +126,7 @@ func (r request) tryReloadOrRestart(ctx context.Context) error {
 	switch {
 	case err != nil || s == nil:
 		return err
-	case len(s.unit["ExecReload"]) == 0:
+	case len(s.settings()["ExecReload"]) == 0:
 		return r.restart(ctx)
 	case s.exec(ctx, "ExecReload") != nil:
 		return fmt.Errorf("job for %s failed: %s", r.name, strings.TrimSpace(s.journal.tail(1)))
@@ -137,6 +141,10 @@ func (r request) isActive() error {
 	} else if s != nil {
 		state = "activating"
 	}
+	return r.answer(state, status)
+}
+
+func (r request) answer(state string, status int) error {
 	if r.opts.Has("q") {
 		return shell.Exit(status)
 	}

@@ -23,11 +23,14 @@ const (
 	// BootTarget wants the units that start at boot.
 	BootTarget = "multi-user.target"
 
-	wantsDir = AdminDir + "/" + BootTarget + ".wants"
+	wantsDir   = AdminDir + "/" + BootTarget + ".wants"
+	maskTarget = "/dev/null"
 )
 
 var (
-	unitDirs = []string{AdminDir, "/usr/local/lib/systemd/system", "/usr/lib/systemd/system"}
+	errMasked = errors.New("is masked")
+
+	unitDirs = []string{AdminDir, "/run/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system"}
 
 	// knownKeys are the settings that are modelled, or that change nothing in a simulation.
 	knownKeys = map[string][]string{
@@ -63,14 +66,14 @@ func findUnit(files vfs.View, name string) (string, error) {
 	for _, dir := range unitDirs {
 		file := path.Join(dir, name)
 		info, err := files.Lstat(file)
-		if info.Target == "/dev/null" {
-			return "", fmt.Errorf("unit %s is masked", name)
+		if info.Target == maskTarget {
+			return "", fmt.Errorf("unit %s %w", name, errMasked)
 		}
 		if err == nil {
 			return file, nil
 		}
 	}
-	return "", shell.Failf(5, "unit %s not found", name)
+	return "", shell.Failf(statusNoUnit, "unit %s not found", name)
 }
 
 func loadUnit(files vfs.View, name string) (unitFile, error) {
@@ -78,11 +81,8 @@ func loadUnit(files vfs.View, name string) (unitFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	u, sources := unitFile{}, []string{file}
-	for _, dir := range slices.Backward(unitDirs) {
-		sources = append(sources, files.Glob(path.Join(dir, name+".d"), "*.conf")...)
-	}
-	for _, source := range sources {
+	u := unitFile{}
+	for _, source := range append([]string{file}, dropIns(files, name)...) {
 		if err := u.read(files, source); err != nil {
 			return nil, fmt.Errorf("%s: %w", source, err)
 		}
@@ -91,6 +91,15 @@ func loadUnit(files vfs.View, name string) (unitFile, error) {
 		return nil, fmt.Errorf("unit %s has a bad unit file setting: %w", name, err)
 	}
 	return u, nil
+}
+
+// dropIns are in the order of their names, whatever their folders. Of two with one name, the first folder's counts.
+func dropIns(files vfs.View, name string) (found []string) {
+	for _, dir := range unitDirs {
+		found = append(found, files.Glob(path.Join(dir, name+".d"), "*.conf")...)
+	}
+	slices.SortStableFunc(found, func(a, b string) int { return strings.Compare(path.Base(a), path.Base(b)) })
+	return slices.CompactFunc(found, func(a, b string) bool { return path.Base(a) == path.Base(b) })
 }
 
 func (u unitFile) read(files vfs.View, file string) error {
