@@ -92,6 +92,8 @@ func checkTokens(tokens token.Tokens) error {
 			return positionOf(t).refuse("the file has more than %d keys, values and punctuation marks", maxTokens)
 		case len(t.Value) > maxKeyLength && t.NextType() == token.MappingValueType:
 			return positionOf(t).refuse("this key is longer than %d characters", maxKeyLength)
+		case t.Type == token.StringType && strings.HasPrefix(t.Value, "//"):
+			return positionOf(t).refuse("a comment starts with #, not //")
 		case t.Type == token.StringType && strings.Contains(t.Value, "\u00a0"):
 			return positionOf(t).refuse("this has a no-break space, as text copied from a web page may; type a plain space")
 		}

@@ -51,6 +51,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		"not a section":    {"hello", "must be a section of keys (name, location,"},
 		"syntax":           {control + "name: [a\n", "3:7: not valid YAML or JSON"},
 		"no-break space":   {"name:\u00a0a\n" + control, "1:1: this has a no-break space"},
+		"comment in JSON":  {"// mine\n{}", "1:1: a comment starts with #"},
 		"two documents":    {control + "---\n" + control, "4:1: a second document"},
 		"repeated key":     {"name: a\nName: b\n" + control, "2:1: name: is already set on line 1"},
 		"repeated label":   {"labels: {a: b, a: c}\n" + control, "labels.a: is already set"},
