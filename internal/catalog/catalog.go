@@ -6,8 +6,6 @@ import (
 	_ "embed"
 	"fmt"
 
-	"github.com/goccy/go-yaml"
-
 	"github.com/slipway/slipway/internal/fault"
 )
 
@@ -85,13 +83,10 @@ func Load(ctx context.Context, location string) (Catalog, error) {
 			return Catalog{}, fmt.Errorf("read the catalog: %w", err)
 		}
 	}
-	const advice = "Correct the catalog that SLIPWAY_CATALOG names, or unset it to use the built-in one."
-	var c Catalog
-	if err := yaml.UnmarshalWithOptions(text, &c, yaml.Strict()); err != nil {
-		return Catalog{}, fault.Permanentf(advice, "catalog %s: %s", location, yaml.FormatError(err, false, false))
-	}
-	if c.Version != FormatVersion {
-		return Catalog{}, fault.Permanentf(advice, "catalog %s has format version %d, not %d", location, c.Version, FormatVersion)
+	c, err := parse(text)
+	if err != nil {
+		return Catalog{}, fault.Permanentf("Correct the catalog that SLIPWAY_CATALOG names, or unset it to use the built-in one.",
+			"catalog %s: %w", location, err)
 	}
 	return c, nil
 }

@@ -48,7 +48,7 @@ func request(ctx context.Context, method, url string) (*http.Response, error) {
 		return resp, err
 	}
 	_ = resp.Body.Close()
-	if resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests {
+	if resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusRequestTimeout {
 		return nil, fmt.Errorf("%s answers %s", url, resp.Status)
 	}
 	return nil, fault.Permanentf(downloadAdvice, "%s answers %s", url, resp.Status)

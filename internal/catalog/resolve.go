@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -50,14 +51,27 @@ func (f File) Resolve(ctx context.Context, release string, arch Arch) (Download,
 	if err != nil {
 		return Download{}, err
 	}
+	name := fileName(url)
 	for line := range strings.Lines(string(list)) {
 		fields := strings.Fields(line)
-		named := len(fields) == 2 && path.Base(strings.TrimPrefix(fields[1], "*")) == path.Base(url)
-		if (named || len(fields) == 1) && sha256Hex.MatchString(fields[0]) {
-			return Download{URL: url, SHA256: fields[0]}, nil
+		// sha256sum calls its standard input "-".
+		named := len(fields) == 2 && slices.Contains([]string{name, "-"}, path.Base(strings.TrimPrefix(fields[1], "*")))
+		if !named && len(fields) != 1 {
+			continue
+		}
+		if sum := strings.ToLower(fields[0]); sha256Hex.MatchString(sum) {
+			return Download{URL: url, SHA256: sum}, nil
 		}
 	}
-	return Download{}, fault.Permanentf(downloadAdvice, "%s has no SHA-256 for %s", checksums, path.Base(url))
+	return Download{}, fault.Permanentf(downloadAdvice, "%s has no SHA-256 for %s", checksums, name)
+}
+
+// fileName is what a list of checksums calls a download: unescaped, and without the URL's query.
+func fileName(address string) string {
+	if parsed, err := url.Parse(address); err == nil {
+		address = parsed.Path
+	}
+	return path.Base(address)
 }
 
 // Resolve finds the image's current disk for an architecture.
