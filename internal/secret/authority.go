@@ -58,6 +58,12 @@ func IssueClient(authority Pair, user, group string, lifetime time.Duration) (Pa
 	if err != nil {
 		return Pair{}, time.Time{}, fmt.Errorf("read the certificate authority: %w", err)
 	}
+	if time.Now().After(ca.Leaf.NotAfter) {
+		return Pair{}, time.Time{}, fmt.Errorf("the certificate authority expired on %s; is this machine's clock right?", ca.Leaf.NotAfter.Format(time.DateOnly))
+	}
+	if lifetime < time.Second {
+		return Pair{}, time.Time{}, fmt.Errorf("a certificate must last at least a second, not %s", lifetime)
+	}
 	key := newCertificateKey()
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: user, Organization: []string{group}},

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -84,10 +85,15 @@ func createKeyFile(path string) error {
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
+	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return nil
+	// What the key seals must not survive a power cut that the key's name does not.
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // Fingerprint names the key without giving it away. It fits a Hetzner label.
@@ -101,6 +107,7 @@ func (k *Key) Seal(secret string) Sealed {
 	if secret == "" {
 		return ""
 	}
+	k.remember(secret)
 	var out bytes.Buffer
 	w, err := age.Encrypt(&out, k.identity.Recipient())
 	if err == nil {
@@ -141,10 +148,16 @@ func (k *Key) remember(secret string) {
 	}
 }
 
-// Redact masks the tokens that this key has opened.
+// Redact masks the tokens that this key has sealed or opened.
 func (k *Key) Redact(text string) string {
+	var secrets []string
 	for secret := range k.seen.Range {
-		text = strings.ReplaceAll(text, secret.(string), "[secret]")
+		secrets = append(secrets, secret.(string))
+	}
+	// Longest first: masking a part of another secret would leave the rest of that one readable.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	for _, secret := range secrets {
+		text = strings.ReplaceAll(text, secret, "[secret]")
 	}
 	return text
 }
