@@ -17,7 +17,8 @@ type Download struct {
 }
 
 // Curl is the template of a download to standard output. It gives up on a transfer that has stalled.
-const Curl = "curl -fsSL --connect-timeout 20 --speed-limit 1024 --speed-time 60 %s"
+// Brackets and braces in its URL stay text.
+const Curl = "curl -fsSL --globoff --connect-timeout 20 --speed-limit 1024 --speed-time 60 %s"
 
 // Fetch downloads the files side by side. None has its name or mode before its hash is checked.
 func Fetch(downloads ...Download) Script {
