@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,14 +47,43 @@ func belongsTo(user *api.AuthInfo, id string) bool {
 	return user != nil && user.Exec != nil && slices.Equal(user.Exec.Args, []string{"credential", id})
 }
 
-func (e Entry) addTo(config *api.Config, name string) {
+// addTo returns the name of the entry's context.
+func (e Entry) addTo(config *api.Config, name string) string {
 	config.Clusters[name] = &api.Cluster{
 		Server: e.Server, TLSServerName: state.APIName, CertificateAuthorityData: []byte(e.ServerCA), ProxyURL: e.Proxy,
 	}
 	config.AuthInfos[name] = e.User
-	if config.Contexts[name] == nil {
-		config.Contexts[name] = &api.Context{Cluster: name, AuthInfo: name}
+	if config.Contexts[name] != nil {
+		return name
 	}
+	if renamed := contextsOf(config, name); len(renamed) > 0 {
+		return renamed[0]
+	}
+	config.Contexts[name] = &api.Context{Cluster: name, AuthInfo: name}
+	return name
+}
+
+// contextsOf names the contexts that use an entry. Its own may have been renamed or copied.
+func contextsOf(config *api.Config, name string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(config.Contexts)), func(contextName string) bool {
+		c := config.Contexts[contextName]
+		return c.Cluster != name || c.AuthInfo != name
+	})
+}
+
+// nameIn is the name that the entry already has, or else one that nothing else has.
+func (e Entry) nameIn(config *api.Config) string {
+	for _, name := range slices.Sorted(maps.Keys(config.AuthInfos)) {
+		if belongsTo(config.AuthInfos[name], e.ID) && config.Clusters[name] != nil {
+			return name
+		}
+	}
+	name := e.contextName()
+	taken := config.Clusters[name] != nil || config.AuthInfos[name] != nil || config.Contexts[name] != nil
+	if taken && !belongsTo(config.AuthInfos[name], e.ID) {
+		name += "-" + e.ID
+	}
+	return name
 }
 
 func (e Entry) contextName() string { return "slipway-" + e.Name }
@@ -61,8 +91,7 @@ func (e Entry) contextName() string { return "slipway-" + e.Name }
 // File is a kubeconfig that holds only this entry, in YAML or JSON.
 func (e Entry) File(asJSON bool) ([]byte, error) {
 	config := api.NewConfig()
-	config.CurrentContext = e.contextName()
-	e.addTo(config, config.CurrentContext)
+	config.CurrentContext = e.addTo(config, e.contextName())
 	text, err := clientcmd.Write(*config)
 	if err != nil || !asJSON {
 		return text, err
@@ -76,7 +105,7 @@ type Merged struct {
 	Context string `json:"context"`
 }
 
-// Merge adds the entry to the file that kubectl writes to.
+// Merge updates the entry where it is, or adds it to the file that kubectl writes to.
 // It becomes the current context only if there is none: a create may end while its user works in another cluster.
 func Merge(ctx context.Context, e Entry) (Merged, error) {
 	paths := clientcmd.NewDefaultPathOptions()
@@ -84,18 +113,18 @@ func Merge(ctx context.Context, e Entry) (Merged, error) {
 	if err != nil {
 		return Merged{}, err
 	}
-	path, name := paths.GetDefaultFilename(), e.contextName()
-	taken := all.Clusters[name] != nil || all.AuthInfos[name] != nil || all.Contexts[name] != nil
-	if taken && !belongsTo(all.AuthInfos[name], e.ID) {
-		name += "-" + e.ID
+	name, merged := e.nameIn(all), Merged{Path: paths.GetDefaultFilename()}
+	if existing := all.Clusters[name]; existing != nil {
+		merged.Path = existing.LocationOfOrigin
 	}
-	return Merged{path, name}, edit(ctx, path, func(config *api.Config) bool {
-		e.addTo(config, name)
+	err = edit(ctx, merged.Path, func(config *api.Config) bool {
+		merged.Context = e.addTo(config, name)
 		if all.CurrentContext == "" && config.CurrentContext == "" {
-			config.CurrentContext = name
+			config.CurrentContext = merged.Context
 		}
 		return true
 	})
+	return merged, err
 }
 
 // Remove takes a cluster's entry out of every file that kubectl reads.
@@ -116,13 +145,10 @@ func removeFrom(config *api.Config, id string) (changed bool) {
 		}
 		delete(config.AuthInfos, name)
 		delete(config.Clusters, name)
-		// The context may have been renamed or copied.
-		for contextName, c := range config.Contexts {
-			if c.Cluster == name && c.AuthInfo == name {
-				delete(config.Contexts, contextName)
-				if config.CurrentContext == contextName {
-					config.CurrentContext = ""
-				}
+		for _, contextName := range contextsOf(config, name) {
+			delete(config.Contexts, contextName)
+			if config.CurrentContext == contextName {
+				config.CurrentContext = ""
 			}
 		}
 		changed = true
@@ -132,6 +158,9 @@ func removeFrom(config *api.Config, id string) (changed bool) {
 
 // edit rewrites a file whole or not at all, holding the lock that kubectl takes too.
 func edit(ctx context.Context, path string, change func(*api.Config) bool) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", path)
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -162,9 +191,6 @@ func edit(ctx context.Context, path string, change func(*api.Config) bool) error
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
-	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file", path)
 	}
 	return renameio.WriteFile(path, text, 0o600)
 }
