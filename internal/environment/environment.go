@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -24,6 +25,9 @@ func get(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // Home is the folder for the database, keys, cache and logs.
 func Home() (string, error) {
+	if home := get("SLIPWAY_HOME"); strings.HasPrefix(home, "~") {
+		return "", fmt.Errorf("SLIPWAY_HOME is %q, and only a shell knows ~: write the whole path", home)
+	}
 	return filepath.Abs(cmp.Or(get("SLIPWAY_HOME"), filepath.Join(xdg.StateHome, "slipway")))
 }
 
@@ -49,10 +53,13 @@ func Settings(key *secret.Key) (state.Settings, error) {
 		return state.Settings{}, err
 	}
 	settings := state.Settings{Token: key.Seal(token), Endpoint: endpoint, Catalog: get("SLIPWAY_CATALOG")}
-	if settings.Catalog != "" && !catalog.IsURL(settings.Catalog) {
-		if settings.Catalog, err = filepath.Abs(settings.Catalog); err != nil {
-			return state.Settings{}, err
-		}
+	if strings.Contains(settings.Catalog, "://") {
+		err = checkURL("SLIPWAY_CATALOG", settings.Catalog)
+	} else if settings.Catalog != "" {
+		settings.Catalog, err = filepath.Abs(settings.Catalog)
+	}
+	if err != nil {
+		return state.Settings{}, err
 	}
 	if proxy := get("SLIPWAY_PROXY"); proxy != "" {
 		if _, err := remote.ParseProxy(proxy); err != nil {
@@ -89,34 +96,53 @@ func hetzner() (token, endpoint string, err error) {
 	switch {
 	case token == "":
 		return "", "", errors.New("no Hetzner token: set HCLOUD_TOKEN to a Read & Write API token, or choose a context with `hcloud context use`")
-	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return "", "", errors.New("the Hetzner token has a space or an odd character in it: copy it again")
-	case endpoint != "" && !catalog.IsURL(endpoint):
-		return "", "", fmt.Errorf("HCLOUD_ENDPOINT is %q: set it to an http or https URL, or unset it", endpoint)
+	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\'' }):
+		return "", "", errors.New("the Hetzner token has a space, a quote or an odd character in it: copy it again")
+	case endpoint != "":
+		err = checkURL("HCLOUD_ENDPOINT", endpoint)
 	}
-	return token, endpoint, nil
+	return token, endpoint, err
+}
+
+// checkURL never repeats the URL, which may hold a password.
+func checkURL(variable, address string) error {
+	switch parsed, err := url.Parse(address); {
+	case err != nil || !catalog.IsURL(address) || parsed.Hostname() == "":
+		return fmt.Errorf("%s is not an http or https URL: correct it, or unset it", variable)
+	case parsed.User != nil:
+		return fmt.Errorf("%s must not hold a user name or password, since it is stored and shown in clear", variable)
+	}
+	return nil
 }
 
 // hcloudContext is a project in the hcloud CLI's configuration.
 type hcloudContext struct {
 	Name, Token string
-	Preferences struct{ Endpoint string }
+	Preferences hcloudPreferences
 }
+
+type hcloudPreferences struct{ Endpoint string }
 
 func activeContext() (hcloudContext, error) {
 	var config struct {
-		Active   string `toml:"active_context"`
-		Contexts []hcloudContext
+		Active      string `toml:"active_context"`
+		Contexts    []hcloudContext
+		Preferences hcloudPreferences
 	}
 	path := cmp.Or(get("HCLOUD_CONFIG"), filepath.Join(xdg.Home, ".config", "hcloud", "cli.toml"))
 	if _, err := toml.DecodeFile(path, &config); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		// The parser's own message can quote a token.
 		return hcloudContext{}, fmt.Errorf("cannot read %s: check it with `hcloud context list`, or set HCLOUD_TOKEN", path)
 	}
+	name := cmp.Or(get("HCLOUD_CONTEXT"), config.Active)
+	if name == "" {
+		return hcloudContext{}, nil
+	}
 	for _, context := range config.Contexts {
-		if context.Name == cmp.Or(get("HCLOUD_CONTEXT"), config.Active) {
+		if context.Name == name {
+			context.Preferences.Endpoint = cmp.Or(context.Preferences.Endpoint, config.Preferences.Endpoint)
 			return context, nil
 		}
 	}
-	return hcloudContext{}, nil
+	return hcloudContext{}, fmt.Errorf("%s has no context %q: choose one of `hcloud context list`, or set HCLOUD_TOKEN", path, name)
 }
