@@ -135,3 +135,15 @@ func TestConnectionsBufferTimeOutAndAreCut(t *testing.T) {
 	_, err = network.Dial(t.Context(), address)
 	require.NoError(t, err, "the listener outlives a cut")
 }
+
+func TestAWaitingDialGetsThroughAFirewallThatOpens(t *testing.T) {
+	packets := 0
+	network := vnet.New(func(netip.Addr, netip.AddrPort) bool {
+		packets++
+		return packets > 1
+	})
+	greeter(t, network, "127.1.0.2", "10.0.0.2", 1)
+	require.Equal(t, "127.1.0.2", outcome(t, "", func(ctx context.Context) (net.Conn, error) {
+		return network.Dial(ctx, netip.MustParseAddrPort("127.1.0.2:22"))
+	}))
+}
