@@ -92,8 +92,12 @@ func (w *World) startCloud(options Options, network *vnet.Network) (err error) {
 	if err != nil {
 		return err
 	}
+	sizeOf, err := w.serverSizes()
+	if err != nil {
+		return err
+	}
 	waits := options.Profile.AtSpeed(options.Speed)
-	w.Clusters = kubernetes.New(kubernetes.Options{Waits: waits, Speed: options.Speed, Cloud: w.API})
+	w.Clusters = kubernetes.New(kubernetes.Options{Waits: waits, Speed: options.Speed, Cloud: w.API, SizeOf: sizeOf})
 	w.Machines = machine.NewFleet(machine.Config{
 		Waits: waits, Speed: options.Speed,
 		Network: network, Mirror: w.Mirror, Clusters: w.Clusters, NextBoot: w.API.NextBoot,

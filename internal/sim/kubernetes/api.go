@@ -23,7 +23,8 @@ var (
 
 // api is the API server of one control plane.
 type api struct {
-	node *Node
+	node    *Node
+	version string
 }
 
 func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -44,7 +45,7 @@ func (a api) serve(w http.ResponseWriter, r *http.Request) error {
 	if err := c.authorize(r); err != nil {
 		return err
 	}
-	if r.Method == http.MethodGet && c.serveDiscovery(w, r.URL.Path) {
+	if r.Method == http.MethodGet && a.serveDiscovery(w, r.URL.Path) {
 		return nil
 	}
 	if !a.reachesEtcd() {

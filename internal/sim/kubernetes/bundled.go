@@ -3,11 +3,12 @@ package kubernetes
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // installBundled makes the objects that a distribution starts a cluster with.
-func (c *Cluster) installBundled() error {
+func (c *Cluster) installBundled(release string) error {
 	var objects []Object
 	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
 		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
@@ -17,7 +18,13 @@ func (c *Cluster) installBundled() error {
 		bundledService(metav1.NamespaceSystem, "kube-dns", 53),
 	)
 	if c.config.Distribution == Kubeadm {
-		objects = append(objects, coreDNS(2), kubeProxy())
+		objects = append(objects, coreDNS(2), kubeProxy(release), &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: kubeadmConfigMap},
+			Data:       map[string]string{kubeadmConfigKey: c.config.ClusterConfiguration},
+		})
+		for _, token := range c.config.BootstrapTokens {
+			objects = append(objects, c.tokenSecret(token))
+		}
 	} else {
 		objects = append(objects, coreDNS(1))
 	}
@@ -42,7 +49,9 @@ func bundledService(namespace, name string, port int32) *corev1.Service {
 // the cloud controller.
 func coreDNS(replicas int32) *appsv1.Deployment {
 	selector, template := bundledPods("kube-dns", corev1.PodSpec{
-		Containers: []corev1.Container{{Name: "coredns", Image: "coredns"}},
+		Containers: []corev1.Container{{Name: "coredns", Image: "coredns", Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("70Mi")},
+		}}},
 		Tolerations: []corev1.Toleration{
 			{Key: "CriticalAddonsOnly", Operator: corev1.TolerationOpExists},
 			{Key: roleLabelPrefix + "control-plane", Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
@@ -54,10 +63,10 @@ func coreDNS(replicas int32) *appsv1.Deployment {
 	}
 }
 
-func kubeProxy() *appsv1.DaemonSet {
+func kubeProxy(release string) *appsv1.DaemonSet {
 	selector, template := bundledPods("kube-proxy", corev1.PodSpec{
 		HostNetwork: true,
-		Containers:  []corev1.Container{{Name: "kube-proxy", Image: "kube-proxy"}},
+		Containers:  []corev1.Container{{Name: "kube-proxy", Image: "registry.k8s.io/kube-proxy:" + release}},
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 	})
 	return &appsv1.DaemonSet{

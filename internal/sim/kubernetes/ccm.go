@@ -55,7 +55,8 @@ func (p *pass) runCloudController() {
 	for _, node := range p.nodesLocked() {
 		if slices.ContainsFunc(node.Spec.Taints, isUninitializedTaint) {
 			p.initializeNode(ccm, node)
-		} else if readyCondition(node).Status == corev1.ConditionUnknown {
+		}
+		if !isReady(node) {
 			p.deleteIfServerIsGone(ccm, node)
 		}
 	}
@@ -96,11 +97,16 @@ func addressesOf(server hetzner.Machine, networkID int64) []corev1.NodeAddress {
 	return addresses
 }
 
+// deleteIfServerIsGone looks again and again, since the cloud tells nobody of a deletion.
 func (p *pass) deleteIfServerIsGone(ccm cloudController, node *corev1.Node) {
 	id, initialized := serverIDOf(node)
-	if server, err := p.world.options.Cloud.FindServer(ccm.token, node.Name); initialized && (err != nil || server.ID != id) {
-		p.deleteNodeLocked(node)
+	if !initialized {
+		return
 	}
+	if server, err := p.world.options.Cloud.FindServer(ccm.token, node.Name); err != nil || server.ID != id {
+		p.deleteLocked(node, nil)
+	}
+	p.wakeAt(p.now.Add(p.world.pollInterval()))
 }
 
 func serverIDOf(node *corev1.Node) (id int64, ok bool) {

@@ -1,37 +1,34 @@
 package kubernetes
 
 import (
-	"bytes"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/netip"
-	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/slipway/slipway/internal/sim/vnet"
 )
 
 var errNoQuorum = fmt.Errorf("%w: etcdserver: no leader", ErrUnavailable)
 
 // A Cluster is what one founding made.
 type Cluster struct {
-	world                     *Clusters
-	config                    ClusterConfig
-	version                   string
-	serverCA, clientCA        *authority
-	serverSecret, agentSecret string
-	wakeUp                    chan struct{}
+	world                      *Clusters
+	config                     ClusterConfig
+	serverCA, clientCA, etcdCA *authority
+	serverSecret, agentSecret  string
+	wakeUp                     chan struct{}
 
 	mu        sync.Mutex
 	etcd      etcd
 	store     *store
-	issued    [][]byte              // the API's certificates, as DER
-	passwords map[*vnet.Host]string // what k3s keeps in /etc/rancher/node/password
-	kubelets  map[string]*Node      // by the name of their Node object
-	workloads map[types.UID]*workload
+	issued    map[string]*Node // by the DER of their API's certificate
+	kubelets  map[string]*Node // by the name of their Node object
+	skew      error
+	sandboxes map[types.UID]*sandbox
+	rollouts  map[types.UID]*rollout
 	jobs      map[types.UID]*job
 }
 
@@ -39,12 +36,13 @@ func newCluster(world *Clusters, config ClusterConfig, version string) (*Cluster
 	c := &Cluster{
 		world:     world,
 		config:    withDefaultRanges(config),
-		version:   version,
 		wakeUp:    make(chan struct{}, 1),
 		store:     newStore(),
-		passwords: map[*vnet.Host]string{},
+		etcd:      etcd{id: rand.Uint64()},
+		issued:    map[string]*Node{},
 		kubelets:  map[string]*Node{},
-		workloads: map[types.UID]*workload{},
+		sandboxes: map[types.UID]*sandbox{},
+		rollouts:  map[types.UID]*rollout{},
 		jobs:      map[types.UID]*job{},
 	}
 	if c.config.PodCIDR.Overlaps(c.config.ServiceCIDR) {
@@ -56,7 +54,7 @@ func newCluster(world *Clusters, config ClusterConfig, version string) (*Cluster
 	if err := c.loadTokens(); err != nil {
 		return nil, err
 	}
-	return c, c.installBundled()
+	return c, c.installBundled(version)
 }
 
 func withDefaultRanges(config ClusterConfig) ClusterConfig {
@@ -77,6 +75,9 @@ func (c *Cluster) loadAuthorities() (err error) {
 	if c.serverCA, err = loadAuthority("server-ca", c.config.ServerCA); err != nil {
 		return fmt.Errorf("load the server CA: %w", err)
 	}
+	if c.etcdCA, err = loadAuthority("etcd-ca", c.config.EtcdCA); err != nil {
+		return fmt.Errorf("load etcd's CA: %w", err)
+	}
 	if c.config.Distribution == Kubeadm {
 		c.clientCA = c.serverCA
 	} else if c.clientCA, err = loadAuthority("client-ca", c.config.ClientCA); err != nil {
@@ -85,10 +86,10 @@ func (c *Cluster) loadAuthorities() (err error) {
 	return nil
 }
 
-// serves reports whether a certificate is that of one of the cluster's API
-// servers. The issuer cannot tell, as two clusters may have been given one CA.
-func (c *Cluster) serves(certificate *x509.Certificate) bool {
+// serverWith returns the control plane that serves a certificate, or nil. The
+// issuer cannot tell, as two clusters may have been given one CA.
+func (c *Cluster) serverWith(certificate *x509.Certificate) *Node {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.ContainsFunc(c.issued, func(der []byte) bool { return bytes.Equal(der, certificate.Raw) })
+	return c.issued[string(certificate.Raw)]
 }

@@ -10,7 +10,7 @@
 //  3. [Node.Start]
 //
 // The machine plays those waits, and repeats a step that fails with
-// [ErrUnavailable]. This package plays rollout and node_round_trip.
+// [ErrUnavailable]. This package plays rollout, drain and node_round_trip.
 package kubernetes
 
 import (
@@ -24,6 +24,7 @@ import (
 
 	"github.com/slipway/slipway/internal/sim/hetzner"
 	"github.com/slipway/slipway/internal/sim/latency"
+	"github.com/slipway/slipway/internal/sim/vnet"
 )
 
 // ErrUnavailable marks a failure that the real programs wait out: an API that
@@ -38,6 +39,14 @@ type Options struct {
 	Speed float64
 	// Cloud is what Hetzner's controllers talk to. Without it they never start.
 	Cloud Cloud
+	// SizeOf says how big the machine at some addresses is. Without it, each has 2 cores and 4 GB.
+	SizeOf func(vnet.Addresses) Size
+}
+
+// Size is what a server type offers.
+type Size struct {
+	Cores    int
+	MemoryGB float64
 }
 
 // Cloud is the Hetzner API, as the controllers inside a cluster use it.
@@ -107,6 +116,11 @@ func (cs *Clusters) isStalled(workload string) bool {
 // scaled returns how long one of Kubernetes' own timeouts lasts in this world.
 func (cs *Clusters) scaled(d time.Duration) time.Duration {
 	return latency.Scale(d, cmp.Or(cs.options.Speed, 1))
+}
+
+// pollInterval is how often controllers and kubelets try again. Its floor keeps a fast world from spinning.
+func (cs *Clusters) pollInterval() time.Duration {
+	return max(cs.scaled(5*time.Second), 20*time.Millisecond)
 }
 
 // Close stops the controllers. Nodes are their machines' to stop.

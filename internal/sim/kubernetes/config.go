@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,8 +35,8 @@ type ClusterConfig struct {
 	// ServerCA signs the API's certificates and ClientCA those of its users.
 	// kubeadm has one CA for both, so its ClientCA is not read.
 	ServerCA, ClientCA KeyPair
-	// SANs go into the certificate of every control plane.
-	SANs                 []string
+	// EtcdCA signs the certificates of etcd and of its clients: etcd/server-ca on k3s, etcd/ca on kubeadm.
+	EtcdCA               KeyPair
 	PodCIDR, ServiceCIDR netip.Prefix
 	// Shared holds, by name, the settings or files that every control plane
 	// must have alike.
@@ -46,9 +47,13 @@ type ClusterConfig struct {
 	// BundledCNI is k3s's flannel; BundledCloudController is its own cloud
 	// controller, which takes the nodes before Hetzner's can.
 	BundledCNI, BundledCloudController bool
+	// SQLite is k3s without etcd.
+	SQLite bool
 
 	// BootstrapTokens are kubeadm's.
-	BootstrapTokens []string
+	BootstrapTokens []BootstrapToken
+	// ClusterConfiguration is the YAML that kubeadm keeps in the ConfigMap kubeadm-config.
+	ClusterConfiguration string
 	// Endpoint is kubeadm's controlPlaneEndpoint as host:port. Every node must
 	// reach it, whichever address it discovered the cluster at.
 	Endpoint string
@@ -59,7 +64,15 @@ type NodeConfig struct {
 	Name string
 	// Version is the kubelet's, such as v1.36.3+k3s1.
 	Version string
-	Host    *vnet.Host
+	// Arch is amd64 or arm64.
+	Arch string
+	// BootID changes when the machine boots, which starts its containers anew.
+	BootID string
+	// Password is what k3s keeps in /etc/rancher/node/password.
+	Password string
+	// Server is the host:port at which a worker calls the API. The zero value keeps the one that its join gave it.
+	Server string
+	Host   *vnet.Host
 	// Resolve looks a host name up as the machine would, in its /etc/hosts.
 	Resolve func(name string) (netip.Addr, error)
 	// Address is node-ip, and a control plane's advertised address. The zero
@@ -67,7 +80,7 @@ type NodeConfig struct {
 	Address netip.Addr
 	// OverlayAddress is the address of k3s's flannel-iface, with the same default.
 	OverlayAddress netip.Addr
-	// SANs go into this control plane's certificate, besides the usual names.
+	// SANs go into a k3s server's certificate, besides the usual names. kubeadm's come from kubeadm-config.
 	SANs []string
 	// Labels and Taints are the kubelet's. The role labels are added here; of
 	// the taints, kubeadm's default one for control planes is the caller's to add.
@@ -75,6 +88,9 @@ type NodeConfig struct {
 	Taints []corev1.Taint
 	// ExternalCloudProvider is the kubelet's cloud-provider=external.
 	ExternalCloudProvider bool
+	// MaxPods and Reserved, by flag, limit what pods get. Zero values are the kubelet's defaults.
+	MaxPods  int64
+	Reserved map[string]corev1.ResourceList
 }
 
 // JoinConfig tells a node how to find and trust its cluster.
@@ -97,8 +113,7 @@ func ParseTaint(text string) (corev1.Taint, error) {
 	pair, effect, _ := strings.Cut(text, ":")
 	key, value, _ := strings.Cut(pair, "=")
 	taint := corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)}
-	switch taint.Effect {
-	case corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute:
+	if slices.Contains(taintEffects, taint.Effect) {
 		return taint, nil
 	}
 	return corev1.Taint{}, fmt.Errorf("invalid taint %q: the effect must be NoSchedule, PreferNoSchedule or NoExecute", text)

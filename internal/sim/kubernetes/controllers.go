@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -47,7 +48,18 @@ func (c *Cluster) reconcile() time.Time {
 	for revision := -1; revision != c.store.revision() && c.etcd.hasQuorum(); {
 		revision = c.store.revision()
 		p.monitorNodes()
-		p.runWorkloads()
+		p.announceServers()
+		p.runMemberController()
+		p.cleanTokens()
+		p.collectGarbage()
+		p.mirrorStaticPods()
+		p.runDaemonSets()
+		p.runDeployments()
+		p.runReplicaSets()
+		p.bindClaims()
+		p.schedule()
+		p.runPods()
+		p.reportBudgets()
 		p.runCloudController()
 		p.runCSIController()
 	}
@@ -61,8 +73,27 @@ func (p *pass) hasPassed(wait time.Duration, since time.Time) bool {
 	if !end.After(p.now) {
 		return true
 	}
-	if p.next.IsZero() || end.Before(p.next) {
-		p.next = end
-	}
+	p.wakeAt(end)
 	return false
 }
+
+func (p *pass) wakeAt(moment time.Time) {
+	if p.next.IsZero() || moment.Before(p.next) {
+		p.next = moment
+	}
+}
+
+// firstSeen returns a moment, after setting it to now if it was not set.
+func (p *pass) firstSeen(moment *time.Time) time.Time {
+	if moment.IsZero() {
+		*moment = p.now
+	}
+	return *moment
+}
+
+// filtered returns a new slice of the items that match.
+func filtered[T any](items []T, matches func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !matches(item) })
+}
+
+func count[T any](items []T, matches func(T) bool) int32 { return int32(len(filtered(items, matches))) }

@@ -18,6 +18,7 @@ import (
 
 const (
 	csiDriverName          = "csi.hetzner.cloud"
+	csiLocationLabel       = csiDriverName + "/location"
 	selectedNodeAnnotation = "volume.kubernetes.io/selected-node"
 	minVolumeGB            = 10
 	gigabyte               = 1 << 30
@@ -34,6 +35,10 @@ type csiController struct {
 
 func isCSIController(candidate process) bool {
 	return candidate.program == csiProgram && slices.Contains(candidate.args, "-controller")
+}
+
+func isCSINode(candidate process) bool {
+	return candidate.program == csiProgram && slices.Contains(candidate.args, "-node")
 }
 
 func (p *pass) newCSIController(started process) (csiController, error) {
@@ -61,7 +66,18 @@ func (p *pass) consumeClaim(namespace, name string, node *corev1.Node) bool {
 	return exists && claim.Status.Phase == corev1.ClaimBound
 }
 
+// labelLocations gives each node that runs the driver the label that its volumes' affinity asks for.
+func (p *pass) labelLocations() {
+	for _, driver := range p.processes(isCSINode) {
+		node, _ := get[*corev1.Node](p.store, "", driver.kubelet.config.Name)
+		if node != nil && node.Labels[csiLocationLabel] != node.Labels[corev1.LabelTopologyRegion] {
+			update(p.store, node, func(node *corev1.Node) { node.Labels[csiLocationLabel] = node.Labels[corev1.LabelTopologyRegion] })
+		}
+	}
+}
+
 func (p *pass) runCSIController() {
+	p.labelLocations()
 	running := p.processes(isCSIController)
 	if len(running) == 0 {
 		return
@@ -77,6 +93,9 @@ func (p *pass) runCSIController() {
 	}
 	for _, volume := range list[*corev1.PersistentVolume](p.store) {
 		ref := volume.Spec.ClaimRef
+		if ref == nil || volume.Spec.CSI == nil {
+			continue
+		}
 		claim, exists := get[*corev1.PersistentVolumeClaim](p.store, ref.Namespace, ref.Name)
 		if released := !exists || claim.UID != ref.UID; released && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
 			p.pursue(volume, "deleted", csi.process, func(ctx context.Context) (func(*store), error) {
@@ -99,7 +118,7 @@ func (p *pass) provision(csi csiController, claim *corev1.PersistentVolumeClaim)
 	}
 	p.pursue(claim, "bound", csi.process, func(ctx context.Context) (func(*store), error) {
 		volume, err := csi.ensureVolume(ctx, claim, consumer)
-		return func(s *store) { bind(s, claim, class, volume) }, err
+		return func(s *store) { bind(s, claim, persistentVolume(claim, class, volume)) }, err
 	})
 }
 
@@ -129,26 +148,23 @@ func (csi csiController) ensureVolume(ctx context.Context, claim *corev1.Persist
 	return created.Volume, client.Action.WaitFor(ctx, append(created.NextActions, created.Action)...)
 }
 
-func bind(s *store, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass, volume *hcloud.Volume) {
-	capacity := corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(int64(volume.Size)*gigabyte, resource.BinarySI)}
-	s.put(&corev1.PersistentVolume{
+func persistentVolume(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass, volume *hcloud.Volume) *corev1.PersistentVolume {
+	inLocation := corev1.NodeSelectorRequirement{Key: csiLocationLabel, Operator: corev1.NodeSelectorOpIn, Values: []string{volume.Location.Name}}
+	return &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: volume.Name},
 		Spec: corev1.PersistentVolumeSpec{
-			Capacity:                      capacity,
+			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(int64(volume.Size)*gigabyte, resource.BinarySI)},
 			AccessModes:                   claim.Spec.AccessModes,
-			ClaimRef:                      &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
 			StorageClassName:              class.Name,
 			PersistentVolumeReclaimPolicy: *class.ReclaimPolicy,
 			PersistentVolumeSource: corev1.PersistentVolumeSource{
 				CSI: &corev1.CSIPersistentVolumeSource{Driver: csiDriverName, VolumeHandle: strconv.FormatInt(volume.ID, 10)},
 			},
+			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
+				NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{inLocation}}},
+			}},
 		},
-		Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
-	})
-	update(s, claim, func(claim *corev1.PersistentVolumeClaim) {
-		claim.Spec.VolumeName = volume.Name
-		claim.Status.Phase, claim.Status.Capacity = corev1.ClaimBound, capacity
-	})
+	}
 }
 
 func (csi csiController) deleteVolume(ctx context.Context, name string) error {

@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -25,6 +26,11 @@ func (c *Cluster) defaultLocked(object Object) {
 		c.defaultServiceLocked(o)
 	case *corev1.PersistentVolumeClaim:
 		c.defaultClaimLocked(o)
+	case *corev1.PersistentVolume:
+		o.Spec.PersistentVolumeReclaimPolicy = cmp.Or(o.Spec.PersistentVolumeReclaimPolicy, corev1.PersistentVolumeReclaimRetain)
+		o.Status.Phase = cmp.Or(o.Status.Phase, corev1.VolumeAvailable)
+	case *corev1.Pod:
+		defaultPod(o)
 	case *appsv1.Deployment:
 		o.Spec.Replicas = cmp.Or(o.Spec.Replicas, new(int32(1)))
 		o.Spec.ProgressDeadlineSeconds = cmp.Or(o.Spec.ProgressDeadlineSeconds, new(int32(600)))
@@ -34,6 +40,32 @@ func (c *Cluster) defaultLocked(object Object) {
 	case *storagev1.StorageClass:
 		o.ReclaimPolicy = cmp.Or(o.ReclaimPolicy, new(corev1.PersistentVolumeReclaimDelete))
 		o.VolumeBindingMode = cmp.Or(o.VolumeBindingMode, new(storagev1.VolumeBindingImmediate))
+	}
+}
+
+// defaultPod also does what admission does: a pod outstays its node's failure by five minutes.
+func defaultPod(pod *corev1.Pod) {
+	spec := &pod.Spec
+	pod.Status.Phase = cmp.Or(pod.Status.Phase, corev1.PodPending)
+	spec.TerminationGracePeriodSeconds = cmp.Or(spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	for _, key := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
+		if !tolerates(spec.Tolerations, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoExecute}) {
+			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
+				Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300)),
+			})
+		}
+	}
+	for i := range spec.Containers {
+		container := &spec.Containers[i]
+		requests := corev1.ResourceList{}
+		maps.Copy(requests, container.Resources.Limits)
+		maps.Copy(requests, container.Resources.Requests)
+		container.Resources.Requests = requests
+		for j := range container.Ports {
+			if spec.HostNetwork {
+				container.Ports[j].HostPort = container.Ports[j].ContainerPort
+			}
+		}
 	}
 }
 

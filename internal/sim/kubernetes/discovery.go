@@ -11,12 +11,12 @@ import (
 )
 
 // serveDiscovery answers a path that describes the API, and reports whether it is one.
-func (c *Cluster) serveDiscovery(w http.ResponseWriter, path string) bool {
+func (a api) serveDiscovery(w http.ResponseWriter, path string) bool {
 	switch path {
 	case "/version":
-		major, rest, _ := strings.Cut(strings.TrimPrefix(c.version, "v"), ".")
+		major, rest, _ := strings.Cut(strings.TrimPrefix(a.version, "v"), ".")
 		minor, _, _ := strings.Cut(rest, ".")
-		writeJSON(w, http.StatusOK, version.Info{Major: major, Minor: minor, GitVersion: c.version})
+		writeJSON(w, http.StatusOK, version.Info{Major: major, Minor: minor, GitVersion: a.version})
 	case "/api":
 		writeJSON(w, http.StatusOK, metav1.APIVersions{TypeMeta: metaKind("APIVersions"), Versions: []string{"v1"}})
 	case "/apis":
@@ -69,6 +69,11 @@ func apiResources(path string) metav1.APIResourceList {
 			Verbs:        k.verbs,
 			ShortNames:   k.shortNames,
 		})
+		if k.resource.Resource == "pods" {
+			resources.APIResources = append(resources.APIResources, metav1.APIResource{
+				Name: "pods/eviction", Namespaced: true, Group: "policy", Version: "v1", Kind: "Eviction", Verbs: []string{"create"},
+			})
+		}
 	}
 	return resources
 }

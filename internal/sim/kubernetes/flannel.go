@@ -33,11 +33,3 @@ func checkFlannel(flannel process, node *corev1.Node) error {
 	}
 	return nil
 }
-
-func (p *pass) nodesWithFlannel() map[string]bool {
-	nodes := map[string]bool{}
-	for _, flannel := range p.processes(func(candidate process) bool { return candidate.program == flannelProgram }) {
-		nodes[flannel.kubelet.config.Name] = true
-	}
-	return nodes
-}

@@ -69,7 +69,7 @@ func (c *Cluster) applyDocument(document []byte) error {
 	if err != nil {
 		return err
 	}
-	_, _, err = c.apply(target{kindOf(object), keyOf(object)}, document, "kubectl", true)
+	_, _, err = c.apply(target{kind: kindOf(object), NamespacedName: keyOf(object)}, document, "kubectl", true)
 	if err != nil {
 		return fmt.Errorf("apply %s: %w", object.GetName(), err)
 	}

@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -37,25 +38,42 @@ func (cs *Clusters) Join(ctx context.Context, join JoinConfig, node NodeConfig) 
 			return nil, err
 		}
 	}
+	node.Server = cmp.Or(cluster.config.Endpoint, join.Server)
 	return cluster.admit(node, join.ControlPlane)
 }
 
 // discover returns the cluster whose API answers the node at host:port.
 func (cs *Clusters) discover(ctx context.Context, node NodeConfig, server string) (*Cluster, error) {
-	name, address, err := resolve(node, server)
+	link, answering, err := cs.dialAPI(ctx, node, server)
 	if err != nil {
 		return nil, err
 	}
-	certificate, err := fetchCertificate(ctx, node, address)
+	_ = link.Close()
+	return answering.cluster, nil
+}
+
+// dialAPI returns a verified connection to host:port, and the control plane at its other end.
+func (cs *Clusters) dialAPI(ctx context.Context, node NodeConfig, server string) (link net.Conn, answering *Node, err error) {
+	name, address, err := resolve(node, server)
 	if err != nil {
-		return nil, fmt.Errorf("%w: connect to %s: %w", ErrUnavailable, server, err)
+		return nil, nil, err
 	}
+	link, certificate, err := shakeHands(ctx, node, address)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: connect to %s: %w", ErrUnavailable, server, err)
+	}
+	err = fmt.Errorf("%s is not a Kubernetes API", server)
 	for _, cluster := range cs.All() {
-		if cluster.serves(certificate) {
-			return cluster, cluster.serverCA.verify(certificate, x509.ExtKeyUsageServerAuth, name)
+		if answering = cluster.serverWith(certificate); answering != nil {
+			err = cluster.serverCA.verify(certificate, x509.ExtKeyUsageServerAuth, name)
+			break
 		}
 	}
-	return nil, fmt.Errorf("%s is not a Kubernetes API", server)
+	if err != nil {
+		_ = link.Close()
+		return nil, nil, err
+	}
+	return link, answering, nil
 }
 
 // reach checks that host:port leads the node to this cluster.
@@ -83,18 +101,19 @@ func resolve(node NodeConfig, server string) (name string, to netip.AddrPort, er
 	return name, netip.AddrPortFrom(address, uint16(port)), err
 }
 
-func fetchCertificate(ctx context.Context, node NodeConfig, address netip.AddrPort) (*x509.Certificate, error) {
+// shakeHands returns the connection beneath TLS, on which nothing more is said.
+func shakeHands(ctx context.Context, node NodeConfig, address netip.AddrPort) (net.Conn, *x509.Certificate, error) {
 	conn, err := node.Host.Dial(ctx, address)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// The first contact cannot be verified: it is how a node learns the CA.
-	client := tls.Client(conn, &tls.Config{InsecureSkipVerify: true, CurvePreferences: []tls.CurveID{tls.X25519}})
-	defer func() { _ = client.Close() }()
+	client := tls.Client(conn, &tls.Config{InsecureSkipVerify: true, CurvePreferences: cheapCurves})
 	if err := client.HandshakeContext(ctx); err != nil {
-		return nil, err
+		_ = conn.Close()
+		return nil, nil, err
 	}
-	return client.ConnectionState().PeerCertificates[0], nil
+	return conn, client.ConnectionState().PeerCertificates[0], nil
 }
 
 func (c *Cluster) checkShared(joiner map[string]string) error {

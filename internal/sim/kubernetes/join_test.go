@@ -89,6 +89,7 @@ func TestDeadMemberBlocksItsReplacement(t *testing.T) {
 			require.ErrorContains(t, err, "unhealthy cluster")
 
 			require.Equal(t, http.StatusOK, w.status(w.admin(), "DELETE", "/api/v1/nodes/cp-3"))
+			w.awaitGone("cp-3")
 			require.Len(t, w.cluster.Members(), membersLeft)
 		})
 	}

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,7 +36,7 @@ const (
 
 var (
 	readVerbs = []string{"get", "list", "watch"}
-	keepVerbs = slices.Concat(readVerbs, []string{"create", "patch"})
+	keepVerbs = slices.Concat(readVerbs, []string{"create", "update", "patch"})
 	allVerbs  = slices.Concat(keepVerbs, []string{"delete"})
 )
 
@@ -43,14 +44,16 @@ var kinds = []*kind{
 	kindFor[corev1.ConfigMap](corev1.SchemeGroupVersion, "configmaps", namespaced, allVerbs, "cm"),
 	kindFor[corev1.Namespace](corev1.SchemeGroupVersion, "namespaces", clusterWide, keepVerbs, "ns"),
 	kindFor[corev1.Node](corev1.SchemeGroupVersion, "nodes", clusterWide, allVerbs, "no"),
-	kindFor[corev1.PersistentVolume](corev1.SchemeGroupVersion, "persistentvolumes", clusterWide, readVerbs, "pv"),
+	kindFor[corev1.PersistentVolume](corev1.SchemeGroupVersion, "persistentvolumes", clusterWide, allVerbs, "pv"),
 	kindFor[corev1.PersistentVolumeClaim](corev1.SchemeGroupVersion, "persistentvolumeclaims", namespaced, allVerbs, "pvc"),
-	kindFor[corev1.Pod](corev1.SchemeGroupVersion, "pods", namespaced, readVerbs, "po"),
+	kindFor[corev1.Pod](corev1.SchemeGroupVersion, "pods", namespaced, allVerbs, "po"),
 	kindFor[corev1.Secret](corev1.SchemeGroupVersion, "secrets", namespaced, allVerbs),
 	kindFor[corev1.Service](corev1.SchemeGroupVersion, "services", namespaced, allVerbs, "svc"),
 	kindFor[corev1.ServiceAccount](corev1.SchemeGroupVersion, "serviceaccounts", namespaced, allVerbs, "sa"),
 	kindFor[appsv1.DaemonSet](appsv1.SchemeGroupVersion, "daemonsets", namespaced, allVerbs, "ds"),
 	kindFor[appsv1.Deployment](appsv1.SchemeGroupVersion, "deployments", namespaced, allVerbs, "deploy"),
+	kindFor[appsv1.ReplicaSet](appsv1.SchemeGroupVersion, "replicasets", namespaced, readVerbs, "rs"),
+	kindFor[policyv1.PodDisruptionBudget](policyv1.SchemeGroupVersion, "poddisruptionbudgets", namespaced, allVerbs, "pdb"),
 	kindFor[rbacv1.ClusterRole](rbacv1.SchemeGroupVersion, "clusterroles", clusterWide, allVerbs),
 	kindFor[rbacv1.ClusterRoleBinding](rbacv1.SchemeGroupVersion, "clusterrolebindings", clusterWide, allVerbs),
 	kindFor[rbacv1.Role](rbacv1.SchemeGroupVersion, "roles", namespaced, allVerbs),

@@ -3,12 +3,8 @@ package kubernetes
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
-	"io"
-	"log"
 	"net"
-	"net/http"
 	"net/netip"
 	"time"
 )
@@ -17,120 +13,139 @@ import (
 // plane, its API server and etcd member. It stands for the data on the
 // machine's disk, so a machine keeps it across restarts and reboots.
 type Node struct {
-	cluster      *Cluster
+	cluster *Cluster
+	// config is as it joined.
 	config       NodeConfig
 	controlPlane bool
-	certificate  tls.Certificate
+	member       membership
 
-	// The cluster's mutex guards these.
-	uptime    context.Context // nil or ended while the node is stopped
-	halt      context.CancelFunc
-	stoppedAt time.Time
-	stopAPI   func()
+	// The cluster's mutex guards the rest.
+	current    NodeConfig // as it started last
+	apiVersion string
+	servers    *servers        // nil unless a control plane runs
+	uptime     context.Context // nil or ended while the kubelet is stopped
+	halt       context.CancelFunc
+	// linked is whether a worker's kubelet has a connection to the API.
+	linked bool
+	// knownServers are the API's addresses, as a k3s agent's load balancer last saw them.
+	knownServers []string
+	hung         bool
+	// hasCNI is set once a CNI's pod has written its configuration.
+	hasCNI      bool
+	silentSince time.Time
 }
 
 // Cluster returns the cluster that the node belongs to.
 func (n *Node) Cluster() *Cluster { return n.cluster }
 
+// Removed is closed once a control plane's member has been taken out of etcd, and has stopped.
+func (n *Node) Removed() <-chan struct{} { return n.member.removed }
+
+// Configure takes over what a stopped node's program has read anew, for its next start.
+func (n *Node) Configure(config NodeConfig) error {
+	if config.Name != n.config.Name || config.address() != n.config.address() {
+		return notModelled("a node that changes its name or address")
+	}
+	c := n.cluster
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if config.BootID != n.current.BootID {
+		n.stopServersLocked()
+	}
+	config.Server = cmp.Or(config.Server, n.current.Server)
+	if c.config.Distribution == K3s {
+		n.apiVersion = config.Version
+	} else {
+		config.SANs = n.current.SANs
+	}
+	n.current = config
+	return config.validate()
+}
+
 // Start runs the node: a control plane serves the API and votes in etcd, and
 // the kubelet registers. After [ErrUnavailable] the API keeps running, and
 // Start can be called again. A dropped connection lasts until ctx ends.
 func (n *Node) Start(ctx context.Context) error {
-	c := n.cluster
 	if n.controlPlane {
-		if err := n.startControlPlane(); err != nil {
+		if err := n.startControlPlane(ctx); err != nil {
 			return err
 		}
+		return n.startKubelet(nil)
 	}
-	if c.config.Endpoint != "" {
-		if err := c.reach(ctx, n.config, c.config.Endpoint); err != nil {
-			return err
-		}
+	link, err := n.connect(ctx)
+	if err != nil {
+		return err
 	}
+	if err = n.startKubelet(link); err != nil {
+		_ = link.Close()
+	}
+	return err
+}
+
+// startKubelet registers the node. A control plane needs no link, as its kubelet calls its own API server.
+func (n *Node) startKubelet(link net.Conn) error {
+	c := n.cluster
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.etcd.hasQuorum() {
 		return errNoQuorum
 	}
-	n.runLocked()
+	if c.config.Distribution == K3s {
+		if err := c.checkPasswordLocked(n.current); err != nil {
+			return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		}
+	}
+	n.stopKubeletLocked()
+	uptime, halt := context.WithCancel(c.world.ctx)
+	n.uptime, n.halt, n.linked = uptime, halt, link != nil
+	if link != nil {
+		go n.keepLink(uptime, link)
+	}
 	c.registerLocked(n)
+	c.noteSkewLocked(n)
 	return nil
 }
 
-func (n *Node) runLocked() {
-	if !n.isRunning() {
-		n.uptime, n.halt = context.WithCancel(n.cluster.world.ctx)
+// reports says whether the API hears from the node's kubelet. The node may be nil.
+func (n *Node) reports() bool {
+	if n == nil || n.uptime == nil || n.uptime.Err() != nil || n.hung {
+		return false
+	}
+	return n.linked || n.isServing() && n.cluster.etcd.has(n)
+}
+
+// StopKubelet ends the kubelet alone. On kubeadm a control plane's static pods go on without it.
+func (n *Node) StopKubelet() {
+	n.cluster.mu.Lock()
+	defer n.cluster.mu.Unlock()
+	n.stopKubeletLocked()
+}
+
+func (n *Node) stopKubeletLocked() {
+	if n.halt != nil {
+		n.halt()
 	}
 	n.cluster.wake()
 }
 
-func (n *Node) isRunning() bool { return n.uptime != nil && n.uptime.Err() == nil }
-
-func (n *Node) startControlPlane() error {
-	c := n.cluster
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.etcd.has(n) {
-		return fmt.Errorf("%s has been removed from the etcd cluster", n.config.Name)
-	}
-	if n.stopAPI == nil {
-		listener, err := n.config.Host.Listen(APIPort)
-		if err != nil {
-			return err
-		}
-		n.stopAPI = n.serve(listener)
-	}
-	n.runLocked()
-	c.etcd.promote(n)
-	return nil
-}
-
-func (n *Node) serve(listener net.Listener) (stop func()) {
-	server := &http.Server{
-		Handler: api{n},
-		TLSConfig: &tls.Config{
-			Certificates: []tls.Certificate{n.certificate},
-			ClientAuth:   tls.RequestClientCert,
-			// A key exchange that costs little, as health checks make many.
-			CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256},
-		},
-		// TCP health checks hang up before the handshake.
-		ErrorLog: log.New(io.Discard, "", 0),
-	}
-	go func() { _ = server.ServeTLS(listener, "", "") }()
-	return func() {
-		_ = listener.Close()
-		n.config.Host.Cut(APIPort)
-		_ = server.Close()
-	}
-}
-
-// Stop ends the node's processes, as when its unit stops or its machine loses
+// Stop ends all the node's processes, as when k3s stops or the machine loses
 // power. Its Node object and its etcd member stay: even a learner, which then
 // blocks the next join. Stopping a stopped node does nothing.
 func (n *Node) Stop() {
-	c := n.cluster
-	c.mu.Lock()
-	stopAPI := n.stopAPI
-	n.stopAPI = nil
-	if n.isRunning() {
-		n.halt()
-		n.stoppedAt = time.Now()
-	}
-	c.wake()
-	c.mu.Unlock()
-	if stopAPI != nil {
-		stopAPI()
-	}
+	n.cluster.mu.Lock()
+	defer n.cluster.mu.Unlock()
+	n.stopKubeletLocked()
+	n.stopServersLocked()
 }
 
-// Leave takes the node's member out of etcd, if there is a quorum to agree,
-// and stops the node, as kubeadm reset does. Its Node object stays.
+// Leave does what kubeadm reset does: it asks etcd to remove the node's member,
+// and stops the node whatever the answer. Its Node object stays.
 func (n *Node) Leave() {
 	c := n.cluster
 	c.mu.Lock()
-	if c.etcd.has(n) && c.etcd.hasQuorum() {
-		c.etcd.remove(n.config.Name)
+	if c.etcd.has(n) && c.etcd.leader != nil {
+		// kubeadm tries for long enough to outlast a new peer's first seconds.
+		_ = c.removeMemberLocked(c.etcd.leader, n.member.id, time.Now())
 	}
 	c.mu.Unlock()
 	n.Stop()

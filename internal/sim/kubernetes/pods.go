@@ -1,135 +1,117 @@
 package kubernetes
 
 import (
-	"crypto/rand"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A pod is the running state behind a Pod object.
-type pod struct {
-	name string
-	node string // empty until it is scheduled
-	// startedAt is when nothing more kept it from starting.
-	startedAt time.Time
-	// processes are its containers, from the moment at which it is ready.
+// A sandbox is the running state behind a Pod object that has a node.
+type sandbox struct {
+	// kubelet and bootID say where its containers were started. They do not outlive either.
+	kubelet *Node
+	bootID  string
+	// processes are its containers, from the moment at which it is ready until it is told to stop.
 	processes []process
-	// published is the state in its Pod object, if it has one.
-	published *podState
+	// published is the state in its Pod object.
+	published podState
+	// startedAt is when nothing more kept it from starting. The others are zero unless they apply.
+	startedAt, stoppingAt, taintedAt time.Time
 }
 
-// A podState is why a pod is not ready. With no reason, it is.
+// A podState is what a kubelet reports: a pod is ready, or waits for a reason.
 type podState struct {
-	node, reason, message string
+	ready           bool
+	reason, message string
 }
 
-func newPod(w *workload, node string) *pod {
-	return &pod{name: w.owner.GetName() + "-" + strings.ToLower(rand.Text()[:8]), node: node}
-}
-
-func (p *pod) isReady() bool { return p.processes != nil }
-
-func (p *pass) runPods(w *workload) {
-	for _, pod := range w.pods {
-		state := podState{node: pod.node}
-		state.reason, state.message = p.runPod(w, pod)
-		if pod.published == nil || *pod.published != state {
-			pod.published = &state
-			p.store.put(podObject(w, pod.name, state))
+func (p *pass) runPods() {
+	for _, pod := range list[*corev1.Pod](p.store) {
+		if pod.Spec.NodeName == "" {
+			continue
 		}
+		node, exists := get[*corev1.Node](p.store, "", pod.Spec.NodeName)
+		if !exists {
+			p.deleteLocked(pod, new(int64(0)))
+			continue
+		}
+		if p.sandboxes[pod.UID] == nil {
+			p.sandboxes[pod.UID] = &sandbox{}
+		}
+		p.runPod(pod, node, p.sandboxes[pod.UID])
 	}
 }
 
-// runPod takes a pod as far as it can go, and returns what holds it up.
-func (p *pass) runPod(w *workload, pod *pod) (reason, message string) {
-	node, scheduled := get[*corev1.Node](p.store, "", pod.node)
-	if !scheduled {
-		return "Pending", "no node fits the pod's tolerations and affinity"
-	}
-	if pod.isReady() {
-		rejoined := pod.processes[0].kubelet != p.kubelets[node.Name]
-		if !rejoined && readyCondition(node).Status != corev1.ConditionUnknown {
-			return "", ""
+// runPod leaves a pod on a silent node as it is, even a deleted one: only its kubelet can end it.
+func (p *pass) runPod(pod *corev1.Pod, node *corev1.Node, box *sandbox) {
+	switch kubelet := p.kubelets[node.Name]; {
+	case pod.DeletionTimestamp == nil && p.hasOutstayed(pod, node, box):
+		p.deleteLocked(pod, nil)
+	case !kubelet.reports():
+		if box.published.ready && readyCondition(node).Status == corev1.ConditionUnknown {
+			p.publish(pod, box, podState{})
 		}
-		pod.processes, pod.startedAt = nil, time.Time{}
+	case pod.DeletionTimestamp != nil:
+		p.stopPod(pod, box)
+	case hasEnded(pod):
+		box.processes = nil
+	default:
+		p.publish(pod, box, p.startPod(pod, node, box, kubelet))
 	}
-	processes, reason, err := p.preparePod(w, node)
+}
+
+func (p *pass) stopPod(pod *corev1.Pod, box *sandbox) {
+	box.processes = nil
+	wait := min(p.world.options.Waits.Drain, p.world.scaled(seconds(*pod.DeletionGracePeriodSeconds)))
+	if pod.Status.Phase != corev1.PodRunning || p.hasPassed(wait, p.firstSeen(&box.stoppingAt)) {
+		p.deleteLocked(pod, new(int64(0)))
+	}
+}
+
+// startPod takes a pod as far as it can go. Once it runs, it reads nothing again.
+func (p *pass) startPod(pod *corev1.Pod, node *corev1.Node, box *sandbox, kubelet *Node) podState {
+	if box.kubelet != kubelet || box.bootID != kubelet.current.BootID {
+		box.kubelet, box.bootID, box.processes, box.startedAt = kubelet, kubelet.current.BootID, nil, time.Time{}
+	}
+	if box.processes != nil {
+		return podState{ready: true}
+	}
+	processes, reason, err := p.preparePod(pod, node, kubelet)
 	if err != nil {
-		pod.startedAt = time.Time{}
-		return reason, err.Error()
+		box.startedAt = time.Time{}
+		return podState{reason: reason, message: err.Error()}
 	}
-	if pod.startedAt.IsZero() {
-		pod.startedAt = p.now
-	}
-	if !p.hasPassed(p.world.options.Waits.Rollout, pod.startedAt) {
-		return "ContainerCreating", ""
+	if !p.hasPassed(p.world.options.Waits.Rollout, p.firstSeen(&box.startedAt)) {
+		return podState{reason: "ContainerCreating"}
 	}
 	for _, process := range processes {
-		if err := p.checkProgram(process, node); err != nil {
-			return "CrashLoopBackOff", err.Error()
+		if err := p.startProgram(process, node); err != nil {
+			return podState{reason: crashLoop, message: err.Error()}
 		}
 	}
-	pod.processes, w.progressedAt = processes, p.now
-	return "", ""
+	box.processes = processes
+	return podState{ready: true}
 }
 
 // preparePod does what the kubelet does before any container runs.
-func (p *pass) preparePod(w *workload, node *corev1.Node) (processes []process, reason string, err error) {
-	kubelet, spec, namespace := p.kubelets[node.Name], &w.template.Spec, w.owner.GetNamespace()
+func (p *pass) preparePod(pod *corev1.Pod, node *corev1.Node, kubelet *Node) (processes []process, reason string, err error) {
 	switch {
-	case kubelet == nil || !kubelet.isRunning():
-		return nil, "ContainerStatusUnknown", fmt.Errorf("node %s is down", node.Name)
-	case !spec.HostNetwork && !isReady(node):
+	case !pod.Spec.HostNetwork && !isReady(node):
 		return nil, "ContainerCreating", fmt.Errorf("the network of node %s is not ready", node.Name)
-	case p.world.isStalled(w.owner.GetName()):
-		return nil, "ImagePullBackOff", fmt.Errorf("back-off pulling image %q", spec.Containers[0].Image)
+	case p.world.isStalled(workloadName(pod)):
+		return nil, "ImagePullBackOff", fmt.Errorf("back-off pulling image %q", pod.Spec.Containers[0].Image)
 	}
-	volumes, err := p.mountVolumes(namespace, spec.Volumes, node)
+	volumes, err := p.mountVolumes(pod.Namespace, pod.Spec.Volumes, node)
 	if err != nil {
 		return nil, "ContainerCreating", err
 	}
-	for _, container := range spec.Containers {
-		process, err := p.newProcess(namespace, container, volumes, kubelet)
+	for _, container := range pod.Spec.Containers {
+		process, err := p.newProcess(pod.Namespace, container, volumes, kubelet)
 		if err != nil {
 			return nil, "CreateContainerConfigError", err
 		}
 		processes = append(processes, process)
 	}
 	return processes, "", nil
-}
-
-func podObject(w *workload, name string, state podState) *corev1.Pod {
-	object := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace:       w.owner.GetNamespace(),
-			Name:            name,
-			Labels:          w.template.Labels,
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(w.owner, kindOf(w.owner).gvk())},
-		},
-		Spec:   w.template.Spec,
-		Status: corev1.PodStatus{Phase: corev1.PodPending},
-	}
-	object.Spec.NodeName = state.node
-	if state.node == "" {
-		object.Status.Conditions = []corev1.PodCondition{
-			{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: state.message},
-		}
-		return object
-	}
-	ready := corev1.ConditionFalse
-	container := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: state.reason, Message: state.message}}
-	if state.reason == "" {
-		object.Status.Phase, ready = corev1.PodRunning, corev1.ConditionTrue
-		container = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
-	}
-	object.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}
-	for _, spec := range object.Spec.Containers {
-		object.Status.ContainerStatuses = append(object.Status.ContainerStatuses,
-			corev1.ContainerStatus{Name: spec.Name, Image: spec.Image, Ready: state.reason == "", State: container})
-	}
-	return object
 }

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -19,11 +20,12 @@ const (
 
 // A process is a container with its references resolved, as they were when it started.
 type process struct {
-	kubelet *Node
-	program string
-	args    []string
-	env     map[string]string
-	files   map[string]string // by path
+	kubelet   *Node
+	startedAt time.Time
+	program   string
+	args      []string
+	env       map[string]string
+	files     map[string]string // by path
 }
 
 // contents are the keys of a Secret or ConfigMap, or the files of a volume.
@@ -32,11 +34,12 @@ type contents map[string]string
 func (p *pass) newProcess(namespace string, container corev1.Container, volumes map[string]contents, kubelet *Node) (process, error) {
 	image := path.Base(container.Image)
 	started := process{
-		kubelet: kubelet,
-		program: image[:strings.IndexAny(image+":", ":@")],
-		args:    slices.Concat(container.Command, container.Args),
-		env:     map[string]string{},
-		files:   map[string]string{},
+		kubelet:   kubelet,
+		startedAt: p.now,
+		program:   image[:strings.IndexAny(image+":", ":@")],
+		args:      slices.Concat(container.Command, container.Args),
+		env:       map[string]string{},
+		files:     map[string]string{},
 	}
 	for _, variable := range container.Env {
 		value, err := p.valueOf(namespace, variable, kubelet)
@@ -129,11 +132,13 @@ func (p *pass) mountVolumes(namespace string, volumes []corev1.Volume, node *cor
 	return mounted, nil
 }
 
-// checkProgram returns the error that a process would exit with at start.
-func (p *pass) checkProgram(started process, node *corev1.Node) error {
+// startProgram returns the error that a process exits with at start, if any.
+func (p *pass) startProgram(started process, node *corev1.Node) error {
 	switch {
 	case started.program == flannelProgram:
-		return checkFlannel(started, node)
+		err := checkFlannel(started, node)
+		started.kubelet.hasCNI = started.kubelet.hasCNI || err == nil
+		return err
 	case started.program == cloudControllerProgram:
 		_, err := p.newCloudController(started)
 		return err
@@ -144,18 +149,18 @@ func (p *pass) checkProgram(started process, node *corev1.Node) error {
 	return nil
 }
 
-// processes returns the matching processes of ready pods on running nodes.
+// processes returns the matching processes of ready pods on nodes that reach
+// the API. The oldest, which would hold a leader's lease, comes first.
 func (p *pass) processes(matches func(process) bool) []process {
 	var found []process
-	for _, w := range p.workloads {
-		for _, pod := range w.pods {
-			for _, candidate := range pod.processes {
-				if matches(candidate) && candidate.kubelet.isRunning() {
-					found = append(found, candidate)
-				}
+	for _, box := range p.sandboxes {
+		for _, candidate := range box.processes {
+			if matches(candidate) && candidate.kubelet.reports() {
+				found = append(found, candidate)
 			}
 		}
 	}
+	slices.SortFunc(found, func(a, b process) int { return a.startedAt.Compare(b.startedAt) })
 	return found
 }
 

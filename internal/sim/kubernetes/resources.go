@@ -16,15 +16,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// resourcePath captures the group's path, a namespace, the plural, and a name.
-var resourcePath = regexp.MustCompile(`^(/api/[^/]+|/apis/[^/]+/[^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?$`)
+// resourcePath captures the group's path, a namespace, the plural, a name and a subresource.
+var resourcePath = regexp.MustCompile(`^(/api/[^/]+|/apis/[^/]+/[^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+)(?:/([^/]+))?)?$`)
 
 func parseTarget(path string) (target, error) {
 	parts := resourcePath.FindStringSubmatch(path)
 	if parts == nil {
 		return target{}, errNoSuchPath
 	}
-	t := target{NamespacedName: types.NamespacedName{Namespace: parts[2], Name: parts[4]}}
+	t := target{NamespacedName: types.NamespacedName{Namespace: parts[2], Name: parts[4]}, subresource: parts[5]}
 	t.kind = findKind(func(k *kind) bool {
 		return k.resource.Resource == parts[3] && pathOf(k.resource.GroupVersion()) == parts[1]
 	})
@@ -47,6 +47,8 @@ func verbOf(r *http.Request, t target) string {
 		return "list"
 	case r.Method == http.MethodPost && !named:
 		return "create"
+	case r.Method == http.MethodPut && named:
+		return "update"
 	case r.Method == http.MethodPatch && named:
 		return "patch"
 	case r.Method == http.MethodDelete && named:
@@ -64,8 +66,14 @@ func (c *Cluster) serveResource(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return err
+	}
 	switch verb := verbOf(r, t); {
-	case !slices.Contains(t.kind.verbs, verb):
+	case t.kind.resource.Resource == "pods" && t.subresource == "eviction" && r.Method == http.MethodPost:
+		return c.serveEviction(w, r, t, body)
+	case t.subresource != "" || !slices.Contains(t.kind.verbs, verb):
 		return notModelled(fmt.Sprintf("%s on %s", verb, r.URL.Path))
 	case r.URL.Query().Has("dryRun"):
 		return notModelled("dry runs")
@@ -75,12 +83,8 @@ func (c *Cluster) serveResource(w http.ResponseWriter, r *http.Request) error {
 		return c.serveList(w, r, t)
 	case verb == "watch":
 		return c.serveWatch(w, r, t)
-	case verb == "create":
-		return c.serveCreate(w, r, t)
-	case verb == "patch":
-		return c.serveApply(w, r, t)
 	default:
-		return c.serveDelete(w, t)
+		return c.serveWrite(w, r, t, body)
 	}
 }
 
@@ -99,33 +103,27 @@ func (c *Cluster) serveGet(w http.ResponseWriter, r *http.Request, t target) err
 	return nil
 }
 
-func (c *Cluster) serveCreate(w http.ResponseWriter, r *http.Request, t target) error {
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
-		return err
-	}
+func (c *Cluster) serveWrite(w http.ResponseWriter, r *http.Request, t target, body []byte) (err error) {
 	client, _, _ := strings.Cut(r.UserAgent(), "/")
-	object, err := c.create(t, body, cmp.Or(r.URL.Query().Get("fieldManager"), client))
-	if err == nil {
-		writeJSON(w, http.StatusCreated, object)
-	}
-	return err
-}
-
-func (c *Cluster) serveApply(w http.ResponseWriter, r *http.Request, t target) error {
-	if contentType := r.Header.Get("Content-Type"); contentType != string(types.ApplyYAMLPatchType) {
-		return notModelled("patches of type " + contentType)
-	}
 	manager := r.URL.Query().Get("fieldManager")
-	if manager == "" {
+	patchType := types.PatchType(r.Header.Get("Content-Type"))
+	var object Object
+	created := r.Method == http.MethodPost
+	switch {
+	case created:
+		object, err = c.create(t, body, cmp.Or(manager, client))
+	case r.Method == http.MethodDelete:
+		object, err = c.delete(t, r.URL.Query(), body)
+	case r.Method == http.MethodPut:
+		object, err = c.replace(t, body, cmp.Or(manager, client))
+	case patchType != types.ApplyYAMLPatchType:
+		object, err = c.patch(t, patchType, body, cmp.Or(manager, client))
+	case manager == "":
 		missing := field.Required(field.NewPath("fieldManager"), "is required for apply patch")
-		return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "PatchOptions"}, "", field.ErrorList{missing})
+		err = apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "PatchOptions"}, "", field.ErrorList{missing})
+	default:
+		object, created, err = c.apply(t, body, manager, isSet(r, "force"))
 	}
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
-		return err
-	}
-	object, created, err := c.apply(t, body, manager, isSet(r, "force"))
 	if err != nil {
 		return err
 	}
@@ -135,12 +133,4 @@ func (c *Cluster) serveApply(w http.ResponseWriter, r *http.Request, t target) e
 	}
 	writeJSON(w, code, object)
 	return nil
-}
-
-func (c *Cluster) serveDelete(w http.ResponseWriter, t target) error {
-	object, err := c.delete(t)
-	if err == nil {
-		writeJSON(w, http.StatusOK, object)
-	}
-	return err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -18,8 +17,9 @@ import (
 // are never modified: a change puts a copy. Its cluster's mutex guards it.
 type store struct {
 	objects map[*kind]map[types.NamespacedName]Object
-	history []event       // the resource version of history[i] is i+1
-	changed chan struct{} // closed and replaced at every change
+	sorted  map[*kind][]Object // by namespace and name
+	history []event            // the resource version of history[i] is i+1
+	changed chan struct{}      // closed and replaced at every change
 }
 
 // An event is one change. Before is nil for a new object; for a deleted one,
@@ -31,7 +31,7 @@ type event struct {
 }
 
 func newStore() *store {
-	s := &store{objects: map[*kind]map[types.NamespacedName]Object{}, changed: make(chan struct{})}
+	s := &store{objects: map[*kind]map[types.NamespacedName]Object{}, sorted: map[*kind][]Object{}, changed: make(chan struct{})}
 	for _, k := range kinds {
 		s.objects[k] = map[types.NamespacedName]Object{}
 	}
@@ -45,10 +45,13 @@ func keyOf(object Object) types.NamespacedName {
 func (s *store) revision() int { return len(s.history) }
 
 // list returns the objects of a kind, sorted by namespace and name.
-func (s *store) list(k *kind) []Object {
-	return slices.SortedFunc(maps.Values(s.objects[k]), func(a, b Object) int {
+func (s *store) list(k *kind) []Object { return slices.Clone(s.sorted[k]) }
+
+func (s *store) position(object Object) int {
+	i, _ := slices.BinarySearchFunc(s.sorted[kindOf(object)], object, func(a, b Object) int {
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 	})
+	return i
 }
 
 // put adds or replaces an object, which now belongs to the store. A write that
@@ -61,6 +64,7 @@ func (s *store) put(object Object) {
 		change = watch.Added
 		object.SetUID(newUID())
 		object.SetCreationTimestamp(metav1.Now())
+		s.sorted[k] = slices.Insert(s.sorted[k], s.position(object), object)
 	} else {
 		object.SetUID(old.GetUID())
 		object.SetCreationTimestamp(old.GetCreationTimestamp())
@@ -68,6 +72,7 @@ func (s *store) put(object Object) {
 		if equality.Semantic.DeepEqual(old, object) {
 			return
 		}
+		s.sorted[k][s.position(object)] = object
 	}
 	s.objects[k][keyOf(object)] = object
 	s.record(event{k, change, old, object})
@@ -78,6 +83,8 @@ func (s *store) remove(object Object) {
 	k := kindOf(object)
 	if old := s.objects[k][keyOf(object)]; old != nil {
 		delete(s.objects[k], keyOf(object))
+		i := s.position(old)
+		s.sorted[k] = slices.Delete(s.sorted[k], i, i+1)
 		s.record(event{k, watch.Deleted, old, clone(old)})
 	}
 }
@@ -95,11 +102,23 @@ func get[T Object](s *store, namespace, name string) (object T, ok bool) {
 }
 
 func list[T Object](s *store) []T {
-	var objects []T
-	for _, object := range s.list(kindOf(*new(T))) {
-		objects = append(objects, object.(T))
+	sorted := s.sorted[kindOf(*new(T))]
+	objects := make([]T, len(sorted))
+	for i, object := range sorted {
+		objects[i] = object.(T)
 	}
 	return objects
+}
+
+// byOwner groups the objects of a kind by the UID of their controller.
+func byOwner[T Object](s *store) map[types.UID][]T {
+	owned := map[types.UID][]T{}
+	for _, object := range list[T](s) {
+		if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+			owned[owner.UID] = append(owned[owner.UID], object)
+		}
+	}
+	return owned
 }
 
 // update changes the current version of an object, unless it is gone or another

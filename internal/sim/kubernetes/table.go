@@ -63,10 +63,14 @@ func age(object Object) string {
 }
 
 func nodeStatus(node *corev1.Node) string {
+	status := "NotReady"
 	if isReady(node) {
-		return "Ready"
+		status = "Ready"
 	}
-	return "NotReady"
+	if node.Spec.Unschedulable {
+		status += ",SchedulingDisabled"
+	}
+	return status
 }
 
 func nodeRoles(node Object) string {
@@ -80,6 +84,9 @@ func nodeRoles(node Object) string {
 }
 
 func podStatus(pod *corev1.Pod) string {
+	if pod.DeletionTimestamp != nil {
+		return "Terminating"
+	}
 	for _, container := range pod.Status.ContainerStatuses {
 		if waiting := container.State.Waiting; waiting != nil {
 			return waiting.Reason

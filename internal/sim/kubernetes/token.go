@@ -51,7 +51,7 @@ func (c *Cluster) readK3sToken(text string) (k3sToken, error) {
 // loadTokens checks the founder's tokens and keeps k3s's secrets.
 func (c *Cluster) loadTokens() error {
 	for _, token := range c.config.BootstrapTokens {
-		if !bootstrapTokenPattern.MatchString(token) {
+		if !bootstrapTokenPattern.MatchString(token.Token) {
 			return fmt.Errorf("a bootstrap token is not of the form %s", bootstrapTokenPattern)
 		}
 	}
@@ -97,8 +97,8 @@ func (c *Cluster) checkK3sToken(join JoinConfig) error {
 }
 
 func (c *Cluster) checkBootstrapToken(join JoinConfig) error {
-	if !slices.Contains(c.config.BootstrapTokens, join.Token) {
-		return errNotAuthorized
+	if err := c.authenticate(join.Token); err != nil {
+		return err
 	}
 	pin := fmt.Sprintf("sha256:%x", sha256.Sum256(c.serverCA.certificate.RawSubjectPublicKeyInfo))
 	if len(join.CACertHashes) > 0 && !slices.Contains(join.CACertHashes, pin) {

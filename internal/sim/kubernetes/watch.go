@@ -44,6 +44,10 @@ func fieldsOf(object Object) fields.Set {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		set["spec.nodeName"], set["status.phase"] = o.Spec.NodeName, string(o.Status.Phase)
+	case *corev1.Node:
+		set["spec.unschedulable"] = strconv.FormatBool(o.Spec.Unschedulable)
+	case *corev1.Secret:
+		set["type"] = string(o.Type)
 	case *corev1.Service:
 		set["spec.type"] = string(o.Spec.Type)
 	}

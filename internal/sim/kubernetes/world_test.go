@@ -73,12 +73,13 @@ func newWorld(t *testing.T, distribution kubernetes.Distribution) *world {
 	})
 	require.NoError(t, err)
 
-	w.config = kubernetes.ClusterConfig{Distribution: distribution, ServerCA: w.newCA(), PodCIDR: netip.MustParsePrefix("10.244.0.0/16")}
+	w.config = kubernetes.ClusterConfig{Distribution: distribution, ServerCA: w.newCA(), EtcdCA: w.newCA(), PodCIDR: netip.MustParsePrefix("10.244.0.0/16")}
 	if distribution == kubernetes.K3s {
-		w.config.ClientCA, w.config.SANs = w.newCA(), []string{apiName}
+		w.config.ClientCA = w.newCA()
 		w.config.Token, w.config.AgentToken, w.config.BundledCNI = serverToken, agentToken, true
 	} else {
-		w.config.ClientCA, w.config.Endpoint, w.config.BootstrapTokens = w.config.ServerCA, apiName+":6443", []string{bootstrapToken}
+		w.config.ClientCA, w.config.Endpoint, w.config.ClusterConfiguration = w.config.ServerCA, apiName+":6443", "kubernetesVersion: v1.36.3"
+		w.config.BootstrapTokens = []kubernetes.BootstrapToken{{Token: bootstrapToken, TTL: 24 * time.Hour}}
 	}
 	return w
 }
@@ -102,7 +103,7 @@ func (w *world) machine(name string) kubernetes.NodeConfig {
 	host.Up()
 	w.Cleanup(host.Remove)
 	return kubernetes.NodeConfig{
-		Name: name, Version: "v1.36.3", Host: host, ExternalCloudProvider: true,
+		Name: name, Version: "v1.36.3", Host: host, ExternalCloudProvider: true, Password: rand.Text(), SANs: []string{apiName},
 		Address: server.Private.IP, OverlayAddress: server.Private.IP,
 		Resolve: func(string) (netip.Addr, error) { return w.founder.Address, nil },
 	}
@@ -220,8 +221,11 @@ func (w *world) waitingPods() (lines []string) {
 	for _, pod := range kubernetes.List[*corev1.Pod](w.cluster) {
 		if pod.Spec.NodeName == "" {
 			lines = append(lines, pod.Name+" Unschedulable")
-		} else if waiting := pod.Status.ContainerStatuses[0].State.Waiting; waiting != nil {
-			lines = append(lines, pod.Name+" "+waiting.Reason+" "+waiting.Message)
+		}
+		for _, container := range pod.Status.ContainerStatuses {
+			if waiting := container.State.Waiting; waiting != nil {
+				lines = append(lines, pod.Name+" "+waiting.Reason+" "+waiting.Message)
+			}
 		}
 	}
 	return lines
@@ -237,4 +241,14 @@ func (w *world) awaitStuck(workload, why string) {
 func (w *world) awaitRollout(nodes int) {
 	w.Helper()
 	w.eventually("all is ready", func() bool { return len(w.cluster.ReadyNodes()) == nodes && len(w.waitingPods()) == 0 })
+}
+
+func (w *world) node(name string) *corev1.Node {
+	node, _ := kubernetes.Get[*corev1.Node](w.cluster, "", name)
+	return node
+}
+
+func (w *world) awaitGone(node string) {
+	w.Helper()
+	w.eventually(node+" is gone", func() bool { return w.node(node) == nil })
 }

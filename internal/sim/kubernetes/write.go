@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"sync"
@@ -8,11 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/applyconfigurations"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
@@ -29,6 +30,7 @@ var typeConverter = sync.OnceValue(func() managedfields.TypeConverter {
 type target struct {
 	kind *kind
 	types.NamespacedName
+	subresource string
 }
 
 func (t target) notFound() error {
@@ -92,6 +94,12 @@ func (c *Cluster) create(t target, body []byte, manager string) (Object, error) 
 	if err != nil {
 		return nil, err
 	}
+	if object.GetResourceVersion() != "" {
+		return nil, errors.New("resourceVersion should not be set on objects to be created")
+	}
+	if object.GetName() == "" && object.GetGenerateName() != "" {
+		object.SetName(object.GetGenerateName() + randomSuffix())
+	}
 	fields, err := t.kind.fieldManager()
 	if err != nil {
 		return nil, err
@@ -138,6 +146,14 @@ func (c *Cluster) writeLocked(object, old Object) error {
 			return apierrors.NewNotFound(corev1.Resource("namespaces"), namespace)
 		}
 	}
+	if old != nil {
+		if err := checkPreconditions(old, object.GetUID(), object.GetResourceVersion()); err != nil {
+			return err
+		}
+		object.SetGeneration(old.GetGeneration())
+		object.SetDeletionTimestamp(old.GetDeletionTimestamp())
+		object.SetDeletionGracePeriodSeconds(old.GetDeletionGracePeriodSeconds())
+	}
 	keepStatus(object, old)
 	c.defaultLocked(object)
 	if problems := validate(object, old); len(problems) > 0 {
@@ -145,9 +161,27 @@ func (c *Cluster) writeLocked(object, old Object) error {
 	}
 	countGeneration(object, old)
 	c.store.put(object)
+	c.removeIfReleasedLocked(object)
 	c.wake()
 	return nil
 }
+
+// checkPreconditions refuses a change that was meant for another object of the
+// same name, or for an earlier version. An empty value asks for nothing.
+func checkPreconditions(stored Object, uid types.UID, version string) error {
+	var cause error
+	switch {
+	case uid != "" && uid != stored.GetUID():
+		cause = fmt.Errorf("precondition failed: UID in precondition: %s, UID in object meta: %s", uid, stored.GetUID())
+	case version != "" && version != stored.GetResourceVersion():
+		cause = errors.New("the object has been modified; please apply your changes to the latest version and try again")
+	default:
+		return nil
+	}
+	return apierrors.NewConflict(kindOf(stored).resource.GroupResource(), stored.GetName(), cause)
+}
+
+func randomSuffix() string { return rand.String(8) }
 
 // keepStatus discards a user's status, which only controllers write.
 func keepStatus(object, old Object) {
@@ -170,29 +204,4 @@ func countGeneration(object, old Object) {
 	case !equality.Semantic.DeepEqual(spec.Interface(), part(old, "Spec").Interface()):
 		object.SetGeneration(old.GetGeneration() + 1)
 	}
-}
-
-// delete removes an object, or marks it if finalizers hold it.
-func (c *Cluster) delete(t target) (Object, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	defer c.wake()
-	object := c.store.objects[t.kind][t.NamespacedName]
-	if object == nil {
-		return nil, t.notFound()
-	}
-	if len(object.GetFinalizers()) > 0 {
-		if object.GetDeletionTimestamp() == nil {
-			object = clone(object)
-			object.SetDeletionTimestamp(new(metav1.Now()))
-			c.store.put(object)
-		}
-		return object, nil
-	}
-	if node, ok := object.(*corev1.Node); ok {
-		c.deleteNodeLocked(node)
-	} else {
-		c.store.remove(object)
-	}
-	return object, nil
 }

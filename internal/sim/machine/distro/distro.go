@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -17,11 +18,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/slipway/slipway/internal/sim/kubernetes"
 	"github.com/slipway/slipway/internal/sim/latency"
 	"github.com/slipway/slipway/internal/sim/machine/programs"
 	"github.com/slipway/slipway/internal/sim/machine/shell"
-	"github.com/slipway/slipway/internal/sim/machine/systemd"
 	"github.com/slipway/slipway/internal/sim/machine/vfs"
 	"github.com/slipway/slipway/internal/sim/vnet"
 )
@@ -77,7 +79,7 @@ func (w *World) found(config kubernetes.ClusterConfig, founder kubernetes.NodeCo
 		w.secrets = map[*kubernetes.Cluster]secretFiles{}
 	}
 	w.secrets[node.Cluster()] = secrets
-	return newMember(node, w.Waits.FirstControlPlane), nil
+	return newMember(node, founder, w.Waits.FirstControlPlane), nil
 }
 
 // join tries until it succeeds, or fails with an error that is not worth waiting out.
@@ -91,9 +93,9 @@ func (w *World) join(ctx context.Context, join kubernetes.JoinConfig, config kub
 	case err != nil:
 		return nil, err
 	case join.ControlPlane:
-		return newMember(node, w.Waits.ControlPlaneJoin), nil
+		return newMember(node, config, w.Waits.ControlPlaneJoin), nil
 	}
-	return newMember(node, w.Waits.WorkerJoin), nil
+	return newMember(node, config, w.Waits.WorkerJoin), nil
 }
 
 func (w *World) secretsOf(m *member) secretFiles {
@@ -132,39 +134,6 @@ func (r retrier) do(ctx context.Context, step func(context.Context) error) error
 	}
 }
 
-// member is a machine's place in a cluster.
-type member struct {
-	node *kubernetes.Node
-	// firstStart is how long the node takes to come up for the first time.
-	firstStart time.Duration
-	started    chan struct{}
-}
-
-func newMember(node *kubernetes.Node, firstStart time.Duration) *member {
-	return &member{node: node, firstStart: firstStart, started: make(chan struct{})}
-}
-
-// run keeps the node up until its process is killed.
-func (m *member) run(ctx context.Context, r retrier) error {
-	wait, announce := m.firstStart, func() { close(m.started) }
-	select {
-	case <-m.started:
-		wait, announce = r.world.Waits.ServiceRestart, func() {}
-	default:
-	}
-	if err := shell.Sleep(ctx, wait); err != nil {
-		return err
-	}
-	defer m.node.Stop()
-	if err := r.do(ctx, m.node.Start); err != nil {
-		return err
-	}
-	announce()
-	systemd.Ready(ctx)
-	<-ctx.Done()
-	return nil
-}
-
 // State is the cluster data on a machine's disk. The zero value is a disk that has none.
 type State struct {
 	member atomic.Pointer[member]
@@ -178,10 +147,13 @@ type Machine struct {
 	State      *State
 	Host       *vnet.Host
 	Interfaces []programs.Interface
+
+	bootID string
 }
 
-// Programs returns the programs by name.
+// Programs returns the programs of one boot, by name.
 func (m *Machine) Programs() map[string]shell.Program {
+	m.bootID = rand.Text()
 	return map[string]shell.Program{
 		"k3s":        m.alone(m.k3s),
 		"kubeadm":    shell.Command("config= skip-token-print f,force", 1, m.kubeadm),
@@ -206,6 +178,7 @@ func (m *Machine) alone(program shell.Program) shell.Program {
 func (m *Machine) nodeConfig(p *shell.Process, name string) kubernetes.NodeConfig {
 	return kubernetes.NodeConfig{
 		Name: cmp.Or(name, programs.Hostname(p.Files)), Version: p.Version, Host: m.Host, Labels: map[string]string{},
+		Arch: string(p.Kernel.Arch), BootID: m.bootID, Reserved: map[string]corev1.ResourceList{},
 		Resolve: func(name string) (netip.Addr, error) { return programs.Resolve(p.Files, name) },
 	}
 }

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/netip"
 	"strings"
 
 	"github.com/slipway/slipway/internal/sim/kubernetes"
@@ -16,10 +13,12 @@ import (
 )
 
 const (
-	k3sTLSDir   = "/var/lib/rancher/k3s/server/tls/"
-	k3sEtcdDir  = "/var/lib/rancher/k3s/server/db/etcd"
-	k3sSQLite   = "/var/lib/rancher/k3s/server/db/state.db"
-	k3sAgentDir = "/var/lib/rancher/k3s/agent"
+	k3sTLSDir    = "/var/lib/rancher/k3s/server/tls/"
+	k3sEtcdDir   = "/var/lib/rancher/k3s/server/db/etcd"
+	k3sSQLite    = "/var/lib/rancher/k3s/server/db/state.db"
+	k3sTombstone = k3sEtcdDir + "/tombstone"
+	k3sPassword  = "/etc/rancher/node/password"
+	k3sAgentDir  = "/var/lib/rancher/k3s/agent"
 
 	// datastoreKey makes a cluster on SQLite refuse a second server.
 	datastoreKey = "datastore (etcd needs cluster-init)"
@@ -43,7 +42,7 @@ func (m *Machine) k3s(ctx context.Context, p *shell.Process) error {
 		return err
 	}
 	k := &k3sRun{Machine: m, process: p, settings: settings, node: m.nodeConfig(p, settings.text("node-name"))}
-	if err := k.describeNode(); err != nil {
+	if err := cmp.Or(k.describeNode(), k.loadPassword()); err != nil {
 		return err
 	}
 	enter := k.enterAsAgent
@@ -53,12 +52,53 @@ func (m *Machine) k3s(ctx context.Context, p *shell.Process) error {
 	if err := enter(ctx); err != nil {
 		return err
 	}
-	return m.State.member.Load().run(ctx, retrier{world: m.World, process: p})
+	return k.run(ctx, m.State.member.Load())
+}
+
+// run keeps the node up until k3s is killed, or exits because its member was removed from etcd.
+func (k *k3sRun) run(ctx context.Context, m *member) error {
+	defer m.node.Stop()
+	err := m.start(ctx, k.node, retrier{world: k.World, process: k.process})
+	if err == nil {
+		select {
+		case <-ctx.Done():
+		case <-m.node.Removed():
+			err = kubernetes.ErrRemoved
+		}
+	}
+	if errors.Is(err, kubernetes.ErrRemoved) {
+		return errors.Join(err, k.process.Files.Install(k3sTombstone, nil, 0o600))
+	}
+	return err
+}
+
+// loadPassword reads the password that proves the node's right to its name, or makes one.
+func (k *k3sRun) loadPassword() error {
+	password, err := k.process.Files.ReadFile(k3sPassword)
+	if err != nil {
+		password = []byte(rand.Text())
+		err = k.process.Files.Install(k3sPassword, password, 0o600)
+	}
+	k.node.Password = string(password)
+	return err
+}
+
+// clearTombstone drops a removed member's data, so that the server joins again as a new one.
+func (k *k3sRun) clearTombstone() error {
+	switch {
+	case !k.process.Files.Exists(k3sTombstone):
+		return nil
+	case k.settings.text("server") == "":
+		return errors.New("tombstone file has been detected but --server is empty")
+	}
+	k.process.Logf("tombstone file has been detected, removing data dir to rejoin the cluster")
+	return k.process.Files.RemoveAll(k3sEtcdDir)
 }
 
 func (k *k3sRun) describeNode() error {
 	s := k.settings
 	k.node.SANs = s.list("tls-san")
+	k.node.Server = strings.TrimSuffix(strings.TrimPrefix(s.text("server"), "https://"), "/")
 	var flags []string
 	for key, flag := range map[string]string{"node-ip": "node-ip", "node-label": "node-labels", "node-taint": "register-with-taints"} {
 		if len(s[key]) > 0 {
@@ -104,6 +144,9 @@ func (k *k3sRun) enterAsAgent(ctx context.Context) error {
 // enterAsServer has the second-cluster trap: with no data and no server to join, it founds a cluster.
 func (k *k3sRun) enterAsServer(ctx context.Context) error {
 	files := k.process.Files
+	if err := k.clearTombstone(); err != nil {
+		return err
+	}
 	if k.isMember(k3sEtcdDir) || k.isMember(k3sSQLite) {
 		return k.restoreSecrets(k.State.member.Load())
 	}
@@ -143,68 +186,13 @@ func (k *k3sRun) restoreSecrets(m *member) (err error) {
 }
 
 func (k *k3sRun) join(ctx context.Context, join kubernetes.JoinConfig) (*member, error) {
-	server, isHTTPS := strings.CutPrefix(k.settings.text("server"), "https://")
-	join.Distribution, join.Server, join.Token = kubernetes.K3s, strings.TrimSuffix(server, "/"), k.settings.text("token")
-	switch {
-	case !isHTTPS:
+	join.Distribution, join.Server, join.Token = kubernetes.K3s, k.node.Server, k.settings.text("token")
+	switch server := k.settings.text("server"); {
+	case !strings.HasPrefix(server, "https://"):
 		return nil, fmt.Errorf("--server is required, and must be an https:// URL, not %q", server)
 	case join.Token == "":
 		return nil, errors.New("--token is required")
 	}
 	// An agent outwaits even a wrong token. A server exits.
 	return k.World.join(ctx, join, k.node, retrier{world: k.World, process: k.process, anyError: !join.ControlPlane})
-}
-
-func (k *k3sRun) found(shared map[string]string) (*member, error) {
-	s, secrets := k.settings, secretFiles{}
-	authorities := map[string]kubernetes.KeyPair{}
-	for _, name := range []string{"server-ca", "client-ca", "request-header-ca", "etcd/server-ca", "etcd/peer-ca"} {
-		ca, err := loadCA(k.process.Files, k3sTLSDir+name, secrets)
-		if err != nil {
-			return nil, err
-		}
-		authorities[name] = ca
-	}
-	pods, services, err := parseRanges(shared["cluster-cidr"], shared["service-cidr"])
-	if err := errors.Join(err, k.loadServiceKey(secrets)); err != nil {
-		return nil, err
-	}
-	if dns, err := netip.ParseAddr(s.text("cluster-dns")); len(s["cluster-dns"]) > 0 && (err != nil || !services.Contains(dns)) {
-		return nil, fmt.Errorf("cluster-dns %s is not an address in service-cidr %s", s.text("cluster-dns"), services)
-	}
-	return k.World.found(kubernetes.ClusterConfig{
-		Distribution: kubernetes.K3s,
-		ServerCA:     authorities["server-ca"], ClientCA: authorities["client-ca"],
-		PodCIDR: pods, ServiceCIDR: services, Shared: shared,
-		Token: cmp.Or(s.text("token"), rand.Text()), AgentToken: s.text("agent-token"),
-		BundledCNI:             s.text("flannel-backend") != "none",
-		BundledCloudController: !s.isOn("disable-cloud-controller"),
-	}, k.node, secrets)
-}
-
-func (k *k3sRun) loadServiceKey(secrets secretFiles) error {
-	const file = k3sTLSDir + "service.key"
-	if !k.process.Files.Exists(file) {
-		return nil
-	}
-	if err := secrets.read(k.process.Files, file); err != nil {
-		return err
-	}
-	block, _ := pem.Decode(secrets[file])
-	if _, err := x509.ParsePKCS1PrivateKey(cmp.Or(block, &pem.Block{}).Bytes); err != nil {
-		return fmt.Errorf("%s is not an RSA key in PKCS#1: %w", file, err)
-	}
-	return nil
-}
-
-func parseRanges(podText, serviceText string) (pods, services netip.Prefix, err error) {
-	pods, podErr := netip.ParsePrefix(podText)
-	services, serviceErr := netip.ParsePrefix(serviceText)
-	if err := errors.Join(podErr, serviceErr); err != nil {
-		return pods, services, fmt.Errorf("the pod and service ranges must be one CIDR each: %w", err)
-	}
-	if pods.Overlaps(services) {
-		return pods, services, fmt.Errorf("the pod range %s overlaps the service range %s", pods, services)
-	}
-	return pods, services, nil
 }

@@ -71,14 +71,10 @@ func (m *Machine) kubeadm(ctx context.Context, p *shell.Process, opts shell.Opti
 	if err := run(ctx, config); err != nil || command != "init" || opts.Has("skip-token-print") {
 		return err
 	}
-	return p.Printf("[bootstrap-token] Using token: %s\n", strings.Join(config.init.tokens(), ", "))
-}
-
-func (c initConfiguration) tokens() (tokens []string) {
-	for _, t := range c.BootstrapTokens {
-		tokens = append(tokens, t.Token)
+	for _, token := range config.init.tokens() {
+		err = errors.Join(err, p.Printf("[bootstrap-token] Using token: %s\n", token.Token))
 	}
-	return tokens
+	return err
 }
 
 func (k kubeadmRun) init(ctx context.Context, config kubeadmConfig) error {
@@ -87,7 +83,7 @@ func (k kubeadmRun) init(ctx context.Context, config kubeadmConfig) error {
 	if err != nil {
 		return err
 	}
-	pods, services, err := parseRanges(cluster.Networking.PodSubnet, cmp.Or(cluster.Networking.ServiceSubnet, "10.96.0.0/12"))
+	pods, services, err := parseRanges(cluster.Networking.PodSubnet, cmp.Or(cluster.Networking.ServiceSubnet, defaultServiceSubnet))
 	if err := errors.Join(err, k.checkVersion(cluster.KubernetesVersion)); err != nil {
 		return err
 	}
@@ -102,10 +98,15 @@ func (k kubeadmRun) init(ctx context.Context, config kubeadmConfig) error {
 	if endpoint != "" && !strings.Contains(endpoint, ":") {
 		endpoint += ":" + strconv.Itoa(kubernetes.APIPort)
 	}
+	uploaded, err := cluster.upload()
+	if err != nil {
+		return err
+	}
 	founder, err := k.World.found(kubernetes.ClusterConfig{
-		Distribution: kubernetes.Kubeadm,
-		ServerCA:     kubernetes.KeyPair{Certificate: secrets[pkiDir+"ca.crt"], Key: secrets[pkiDir+"ca.key"]},
-		SANs:         cluster.APIServer.CertSANs, PodCIDR: pods, ServiceCIDR: services,
+		Distribution:         kubernetes.Kubeadm,
+		ServerCA:             kubernetes.KeyPair{Certificate: secrets[pkiDir+"ca.crt"], Key: secrets[pkiDir+"ca.key"]},
+		EtcdCA:               kubernetes.KeyPair{Certificate: secrets[pkiDir+"etcd/ca.crt"], Key: secrets[pkiDir+"etcd/ca.key"]},
+		ClusterConfiguration: uploaded, PodCIDR: pods, ServiceCIDR: services,
 		Shared:          map[string]string{endpointKey: strconv.FormatBool(endpoint != "")},
 		BootstrapTokens: config.init.tokens(), Endpoint: endpoint,
 	}, node, secrets)

@@ -3,20 +3,27 @@ package distro
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	sigsyaml "sigs.k8s.io/yaml"
 
+	"github.com/slipway/slipway/internal/sim/kubernetes"
 	"github.com/slipway/slipway/internal/sim/machine/strict"
 )
 
 const (
 	kubeadmAPI = "kubeadm.k8s.io/v1beta4"
 	kubeletAPI = "kubelet.config.k8s.io/v1beta1"
+
+	defaultServiceSubnet = "10.96.0.0/12"
+	defaultTokenTTL      = 24 * time.Hour
 )
 
 // kubeadmConfig is a file's documents. The types have the fields that are modelled, out of
@@ -30,9 +37,9 @@ type kubeadmConfig struct {
 type initConfiguration struct {
 	metav1.TypeMeta
 	BootstrapTokens []struct {
-		Token       string          `json:"token"`
-		Description string          `json:"description"`
-		TTL         metav1.Duration `json:"ttl"`
+		Token       string           `json:"token"`
+		Description string           `json:"description"`
+		TTL         *metav1.Duration `json:"ttl"`
 	} `json:"bootstrapTokens"`
 	NodeRegistration nodeRegistration `json:"nodeRegistration"`
 	LocalAPIEndpoint apiEndpoint      `json:"localAPIEndpoint"`
@@ -84,14 +91,14 @@ type clusterConfiguration struct {
 	} `json:"networking"`
 	APIServer struct {
 		component
-		CertSANs []string `json:"certSANs"`
+		CertSANs []string `json:"certSANs,omitempty"`
 	} `json:"apiServer"`
 	ControllerManager component `json:"controllerManager"`
 	Scheduler         component `json:"scheduler"`
 }
 
 type component struct {
-	ExtraArgs []argument `json:"extraArgs"`
+	ExtraArgs []argument `json:"extraArgs,omitempty"`
 }
 
 type kubeletConfiguration struct {
@@ -132,6 +139,22 @@ func (c *kubeadmConfig) add(document []byte) error {
 		return strict.Unmarshal(document, &kubeletConfiguration{})
 	}
 	return fmt.Errorf("unknown kind %q of %q, or one that the simulator does not model", meta.Kind, meta.APIVersion)
+}
+
+func (c initConfiguration) tokens() (tokens []kubernetes.BootstrapToken) {
+	for _, t := range c.BootstrapTokens {
+		tokens = append(tokens, kubernetes.BootstrapToken{Token: t.Token, TTL: cmp.Or(t.TTL, &metav1.Duration{Duration: defaultTokenTTL}).Duration})
+	}
+	return tokens
+}
+
+// upload returns the configuration as kubeadm keeps it in the cluster, with its defaults written out.
+func (c clusterConfiguration) upload() (string, error) {
+	c.ClusterName, c.ImageRepository = cmp.Or(c.ClusterName, "kubernetes"), cmp.Or(c.ImageRepository, "registry.k8s.io")
+	c.Networking.ServiceSubnet = cmp.Or(c.Networking.ServiceSubnet, defaultServiceSubnet)
+	c.Networking.DNSDomain = cmp.Or(c.Networking.DNSDomain, "cluster.local")
+	text, err := sigsyaml.Marshal(c)
+	return string(text) + "certificatesDir: /etc/kubernetes/pki\netcd:\n  local:\n    dataDir: /var/lib/etcd\n", err
 }
 
 func (r nodeRegistration) kubeletFlags() (flags []string) {

@@ -1,19 +1,26 @@
 package distro
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/BurntSushi/toml"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway/slipway/internal/sim/kubernetes"
 	"github.com/slipway/slipway/internal/sim/machine/shell"
 	"github.com/slipway/slipway/internal/sim/machine/systemd"
 	"github.com/slipway/slipway/internal/sim/machine/vfs"
+	"github.com/slipway/slipway/internal/sim/vnet"
 )
 
 const (
@@ -24,17 +31,9 @@ const (
 	containerdSocket  = "/run/containerd/containerd.sock"
 )
 
-var (
-	// inertKubeletFlags exist, and change nothing in a simulation.
-	inertKubeletFlags = strings.Fields(`container-log-max-files container-log-max-size eviction-hard fail-swap-on
-		feature-gates image-gc-high-threshold image-gc-low-threshold kube-reserved max-pods resolv-conf
-		system-reserved v volume-plugin-dir`)
-
-	// ownLabels are those under kubernetes.io and k8s.io that a kubelet may set, besides two whole namespaces.
-	ownLabels = strings.Fields(`kubernetes.io/arch kubernetes.io/hostname kubernetes.io/os beta.kubernetes.io/arch
-		beta.kubernetes.io/instance-type beta.kubernetes.io/os failure-domain.beta.kubernetes.io/region
-		failure-domain.beta.kubernetes.io/zone topology.kubernetes.io/region topology.kubernetes.io/zone`)
-)
+// inertKubeletFlags exist, and change nothing in a simulation.
+var inertKubeletFlags = strings.Fields(`container-log-max-files container-log-max-size eviction-hard fail-swap-on
+	feature-gates image-gc-high-threshold image-gc-low-threshold resolv-conf v volume-plugin-dir`)
 
 // applyKubeletFlags reads flags of the form name=value.
 func (m *Machine) applyKubeletFlags(node *kubernetes.NodeConfig, flags []string) error {
@@ -59,6 +58,10 @@ func (m *Machine) applyKubeletFlag(node *kubernetes.NodeConfig, name, value stri
 		err = addLabels(node, value)
 	case "register-with-taints":
 		err = addTaints(node, strings.Split(value, ",")...)
+	case "max-pods":
+		node.MaxPods, err = strconv.ParseInt(value, 10, 32)
+	case "kube-reserved", "system-reserved":
+		node.Reserved[name], err = parseResources(value)
 	default:
 		if !slices.Contains(inertKubeletFlags, name) {
 			return errors.New("unknown flag, or one that the simulator does not model")
@@ -69,16 +72,22 @@ func (m *Machine) applyKubeletFlag(node *kubernetes.NodeConfig, name, value stri
 
 func addLabels(node *kubernetes.NodeConfig, list string) error {
 	set, err := labels.ConvertSelectorToLabelsMap(list)
-	for key, value := range set {
-		namespace, _, hasNamespace := strings.Cut(key, "/")
-		under := func(domain string) bool { return hasNamespace && strings.HasSuffix("."+namespace, "."+domain) }
-		allowed := slices.Contains(ownLabels, key) || under("kubelet.kubernetes.io") || under("node.kubernetes.io")
-		if (under("kubernetes.io") || under("k8s.io")) && !allowed {
-			return fmt.Errorf("unknown 'kubernetes.io' or 'k8s.io' label %s", key)
+	maps.Copy(node.Labels, set)
+	return cmp.Or(err, kubernetes.ValidateKubeletLabels(set))
+}
+
+// parseResources reads a list such as cpu=100m,memory=1Gi.
+func parseResources(list string) (corev1.ResourceList, error) {
+	resources := corev1.ResourceList{}
+	for item := range strings.SplitSeq(list, ",") {
+		name, text, _ := strings.Cut(item, "=")
+		amount, err := resource.ParseQuantity(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", item, err)
 		}
-		node.Labels[key] = value
+		resources[corev1.ResourceName(name)] = amount
 	}
-	return err
+	return resources, nil
 }
 
 func addTaints(node *kubernetes.NodeConfig, texts ...string) error {
@@ -100,21 +109,37 @@ func (m *Machine) kubelet(ctx context.Context, p *shell.Process) error {
 		return fmt.Errorf("failed to load kubelet config file %s", kubeletConfigFile)
 	}
 	_, quoted, _ := strings.Cut(string(extraFlags), `"`)
-	needed := append(strings.Fields(strings.Trim(quoted, "\"\n")), "--config="+kubeletConfigFile,
-		"--kubeconfig="+kubeletKubeconfig, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf")
-	for _, flag := range needed {
+	ownFlags := []string{"--config=" + kubeletConfigFile, "--kubeconfig=" + kubeletKubeconfig, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"}
+	for _, flag := range append(strings.Fields(strings.Trim(quoted, "\"\n")), ownFlags...) {
 		if !slices.Contains(p.Args, flag) {
 			return fmt.Errorf("the unit does not pass %s, which kubeadm relies on", flag)
 		}
 	}
-	others := slices.DeleteFunc(slices.Clone(p.Args[1:]), func(flag string) bool { return slices.Contains(needed, flag) })
-	if err := m.applyKubeletFlags(new(m.nodeConfig(p, "")), others); err != nil {
+	others := slices.DeleteFunc(slices.Clone(p.Args[1:]), func(flag string) bool { return slices.Contains(ownFlags, flag) })
+	config := m.nodeConfig(p, joined.joined.Name)
+	if err := m.applyKubeletFlags(&config, others); err != nil {
 		return err
 	}
+	config.Taints = joined.joined.Taints
 	if err := checkRuntime(p); err != nil {
 		return fmt.Errorf("cannot run pods: %w", err)
 	}
-	return joined.run(ctx, retrier{world: m.World, process: p})
+	defer m.stopKubelet(joined.node)
+	// A kubelet whose API server is of no use keeps running.
+	if err := joined.start(ctx, config, retrier{world: m.World, process: p, anyError: true}); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// stopKubelet leaves a control plane's static pods running, unless the machine has gone down.
+func (m *Machine) stopKubelet(node *kubernetes.Node) {
+	if m.Host.Reaches(netip.AddrPortFrom(vnet.Loopback, kubernetes.APIPort)) {
+		node.StopKubelet()
+	} else {
+		node.Stop()
+	}
 }
 
 func checkRuntime(p *shell.Process) error {
