@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/timing"
 )
 
 // These annotations tell slipway's changes to a Node from everyone else's.
@@ -115,10 +116,24 @@ func manage(node *corev1.Node, annotation string, keys []string) (dropped []stri
 	return slices.DeleteFunc(before, func(key string) bool { return slices.Contains(keys, key) })
 }
 
-// DeleteNode removes a Node, so that a new server can take its name.
+// DeleteNode removes a Node and waits until it is gone, so that a new server can take its name.
 func (c *Client) DeleteNode(ctx context.Context, name string) error {
 	if err := c.remove(ctx, nodes, "", name, ""); err != nil {
 		return err
+	}
+	// k3s holds a control plane's Node until it has taken the member out of etcd.
+	err := timing.Poll(ctx, c.timing.NodePoll, c.timing.Busy, func() error {
+		node, err := get[corev1.Node](ctx, c, nodes, "", name)
+		switch {
+		case apierrors.IsNotFound(err):
+			return nil
+		case err == nil && node.DeletionTimestamp != nil:
+			return fmt.Errorf("it is held by the finalizers %s", strings.Join(node.Finalizers, ", "))
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("delete Node %s: %w", name, err)
 	}
 	// k3s would hold the old server's password against the new one, and forgets it only for a Node that registered.
 	return c.remove(ctx, secrets, metav1.NamespaceSystem, name+".node-password.k3s", "")

@@ -25,9 +25,12 @@ const UninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
 // AwaitAPI waits until this control plane's API, and so its etcd member, is ready.
 func (c *Client) AwaitAPI(ctx context.Context) error {
-	return timing.Poll(ctx, c.timing.NodePoll, c.timing.Start, func() error {
-		return c.discovery.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
-	})
+	return timing.Poll(ctx, c.timing.NodePoll, c.timing.Start, func() error { return c.CheckAPI(ctx) })
+}
+
+// CheckAPI asks once.
+func (c *Client) CheckAPI(ctx context.Context) error {
+	return c.discovery.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 }
 
 // AwaitRegistered waits until a node's kubelet has joined.
