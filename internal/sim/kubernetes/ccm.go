@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway/slipway/internal/sim/hetzner"
 )
@@ -80,9 +81,11 @@ func (p *pass) initializeNode(ccm cloudController, node *corev1.Node) {
 		node.Spec.ProviderID = fmt.Sprint(providerPrefix, server.ID)
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isUninitializedTaint)
 		node.Status.Addresses = addresses
-		node.Labels[corev1.LabelInstanceTypeStable] = server.ServerType
-		node.Labels[corev1.LabelTopologyRegion] = server.Location
-		node.Labels["instance.hetzner.cloud/provided-by"] = "cloud"
+		node.Labels = labels.Merge(node.Labels, labels.Set{
+			corev1.LabelInstanceTypeStable:       server.ServerType,
+			corev1.LabelTopologyRegion:           server.Location,
+			"instance.hetzner.cloud/provided-by": "cloud",
+		})
 	})
 }
 

@@ -6,6 +6,10 @@ import (
 	"time"
 )
 
+// maxRounds lets the API answer while controllers undo each other's work for ever, as
+// they do with a pod that is evicted from the only node that it may go to.
+const maxRounds = 20
+
 // A pass is one look of all controllers at a cluster, under its mutex.
 type pass struct {
 	*Cluster
@@ -45,7 +49,10 @@ func (c *Cluster) reconcile() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := &pass{Cluster: c, now: time.Now()}
-	for revision := -1; revision != c.store.revision() && c.etcd.hasQuorum(); {
+	for round, revision := 0, -1; revision != c.store.revision() && c.etcd.hasQuorum(); round++ {
+		if round == maxRounds {
+			return p.now.Add(c.world.pollInterval())
+		}
 		revision = c.store.revision()
 		p.monitorNodes()
 		p.announceServers()

@@ -12,6 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/slipway/slipway/internal/sim/hetzner"
 	"github.com/slipway/slipway/internal/sim/kubernetes"
@@ -111,16 +114,38 @@ func TestNodeGoesWithItsServer(t *testing.T) {
 	w.join(w.machine("web-1"), w.machine("web-2"))
 	w.awaitRollout(3)
 
-	server, err := w.api.FindServer(cloudToken, "web-2")
-	require.NoError(t, err)
-	_, _, err = w.cloud.Server.DeleteWithResult(t.Context(), &hcloud.Server{ID: server.ID})
-	require.NoError(t, err)
 	w.nodes["web-1"].Stop()
 	w.nodes["web-2"].Stop()
+	w.awaitReady("cp-1")
+	require.Contains(t, w.taints("web-1"), "node.kubernetes.io/unreachable:NoExecute")
 
-	w.eventually("one is not ready and one is gone", func() bool {
-		return len(w.cluster.ReadyNodes()) == 1 && len(kubernetes.List[*corev1.Node](w.cluster)) == 2
-	})
+	w.deleteServer("web-2")
+	w.awaitGone("web-2")
+	require.NotNil(t, w.node("web-1"))
+}
+
+func (w *world) deleteServer(name string) {
+	server, err := w.api.FindServer(cloudToken, name)
+	require.NoError(w, err)
+	_, _, err = w.cloud.Server.DeleteWithResult(w.Context(), &hcloud.Server{ID: server.ID})
+	require.NoError(w, err)
+}
+
+func TestNewTokenReachesTheCloudControllerWithItsRestart(t *testing.T) {
+	w := running(t)
+	late := w.machine("web-1")
+	w.api.AddToken("p", hetzner.Token{Secret: "new"})
+	w.applySecret("new")
+	w.api.RevokeToken(cloudToken)
+
+	w.join(late)
+	w.eventually("the node is up", func() bool { return len(w.node("web-1").Status.Conditions) > 0 })
+	require.Equal(t, []string{"cp-1"}, w.cluster.ReadyNodes())
+
+	_, err := dynamic.NewForConfigOrDie(w.admin()).Resource(appsv1.SchemeGroupVersion.WithResource("deployments")).Namespace("kube-system").
+		Patch(t.Context(), ccm, types.StrategicMergePatchType, []byte(`{"spec":{"template":{"metadata":{"annotations":{"restart":"1"}}}}}`), metav1.PatchOptions{})
+	require.NoError(t, err)
+	w.awaitReady("cp-1", "web-1")
 }
 
 func TestHundredNodes(t *testing.T) {
@@ -133,6 +158,13 @@ func TestHundredNodes(t *testing.T) {
 
 func (w *world) resources(kind string) []hetzner.Resource {
 	return slices.DeleteFunc(w.api.Inventory("p"), func(r hetzner.Resource) bool { return r.Kind != kind })
+}
+
+func (w *world) awaitTargets(count int) {
+	w.eventually("the load balancer follows the nodes", func() bool {
+		balancers, err := w.cloud.LoadBalancer.All(w.Context())
+		return err == nil && len(balancers[0].Targets) == count
+	})
 }
 
 func TestServiceGetsALoadBalancer(t *testing.T) {
@@ -151,6 +183,11 @@ func TestServiceGetsALoadBalancer(t *testing.T) {
 	require.Equal(t, w.private.ID, balancers[0].PrivateNet[0].Network.ID)
 	require.Equal(t, 80, balancers[0].Services[0].ListenPort)
 	require.Len(t, balancers[0].Targets, 1)
+
+	w.join(w.machine("web-1"), w.machine("web-2"))
+	w.awaitTargets(3)
+	require.NoError(t, w.core().Nodes().Delete(t.Context(), "web-1", metav1.DeleteOptions{}))
+	w.awaitTargets(2)
 
 	require.Equal(t, http.StatusOK, w.status(w.admin(), "DELETE", "/api/v1/namespaces/default/services/web"))
 	w.eventually("both are gone", func() bool {

@@ -82,8 +82,8 @@ func (b loadBalancer) find(ctx context.Context) (*hcloud.LoadBalancer, error) {
 	return found[0], nil
 }
 
-// ensure makes the load balancer in one request, as the simulated API cannot
-// change one. The real controller creates it bare and attaches it afterwards.
+// ensure makes the load balancer with its network and ports. The real
+// controller creates it bare and adds those afterwards.
 func (b loadBalancer) ensure(ctx context.Context) (func(*store), error) {
 	if err := b.ensureCertificate(ctx); err != nil {
 		return nil, err
@@ -95,8 +95,11 @@ func (b loadBalancer) ensure(ctx context.Context) (func(*store), error) {
 	if err != nil {
 		return nil, err
 	}
-	if !b.isServedBy(lb) {
-		return nil, notModelled("changing the ports or targets of the load balancer " + lb.Name)
+	if !slices.EqualFunc(lb.Services, b.service.Spec.Ports, listensOn) {
+		return nil, notModelled("changing the ports of the load balancer " + lb.Name)
+	}
+	if err := b.retarget(ctx, lb); err != nil {
+		return nil, err
 	}
 	return func(s *store) {
 		update(s, b.service, func(service *corev1.Service) {
@@ -119,13 +122,6 @@ func (b loadBalancer) create(ctx context.Context) (*hcloud.LoadBalancer, error) 
 	}
 	for _, port := range b.service.Spec.Ports {
 		opts.Services = append(opts.Services, b.serviceFor(port))
-	}
-	for _, id := range b.targets {
-		opts.Targets = append(opts.Targets, hcloud.LoadBalancerCreateOptsTarget{
-			Type:         hcloud.LoadBalancerTargetTypeServer,
-			Server:       hcloud.LoadBalancerCreateOptsTargetServer{Server: &hcloud.Server{ID: id}},
-			UsePrivateIP: new(b.setting("use-private-ip") == "true"),
-		})
 	}
 	created, _, err := b.client.LoadBalancer.Create(ctx, opts)
 	if err != nil {
@@ -150,14 +146,33 @@ func (b loadBalancer) serviceFor(port corev1.ServicePort) hcloud.LoadBalancerCre
 	}
 }
 
-func (b loadBalancer) isServedBy(lb *hcloud.LoadBalancer) bool {
-	samePort := func(has hcloud.LoadBalancerService, wants corev1.ServicePort) bool {
-		return has.ListenPort == int(wants.Port)
+func listensOn(has hcloud.LoadBalancerService, wants corev1.ServicePort) bool {
+	return has.ListenPort == int(wants.Port)
+}
+
+// retarget makes the load balancer's targets the cluster's nodes, one action at a time.
+func (b loadBalancer) retarget(ctx context.Context, lb *hcloud.LoadBalancer) error {
+	finish := func(action *hcloud.Action, _ *hcloud.Response, err error) error {
+		if err != nil {
+			return err
+		}
+		return b.client.Action.WaitFor(ctx, action)
 	}
-	sameServer := func(has hcloud.LoadBalancerTarget, wants int64) bool {
-		return has.Server != nil && has.Server.Server.ID == wants
+	missing := slices.Clone(b.targets)
+	for _, target := range filtered(lb.Targets, func(target hcloud.LoadBalancerTarget) bool { return target.Server != nil }) {
+		if i := slices.Index(missing, target.Server.Server.ID); i >= 0 {
+			missing = slices.Delete(missing, i, i+1)
+		} else if err := finish(b.client.LoadBalancer.RemoveServerTarget(ctx, lb, target.Server.Server)); err != nil {
+			return err
+		}
 	}
-	return slices.EqualFunc(lb.Services, b.service.Spec.Ports, samePort) && slices.EqualFunc(lb.Targets, b.targets, sameServer)
+	for _, id := range missing {
+		opts := hcloud.LoadBalancerAddServerTargetOpts{Server: &hcloud.Server{ID: id}, UsePrivateIP: new(b.setting("use-private-ip") == "true")}
+		if err := finish(b.client.LoadBalancer.AddServerTarget(ctx, lb, opts)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ensureCertificate orders the managed certificate that the Service asks for,

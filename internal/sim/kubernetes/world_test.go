@@ -17,12 +17,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway/slipway/internal/sim/hetzner"
@@ -50,7 +52,9 @@ type world struct {
 
 	config  kubernetes.ClusterConfig
 	cluster *kubernetes.Cluster
-	founder kubernetes.NodeConfig
+	// entry is the control plane that the API's name leads to.
+	entry   atomic.Pointer[kubernetes.NodeConfig]
+	configs map[string]*kubernetes.NodeConfig
 	nodes   map[string]*kubernetes.Node
 }
 
@@ -62,9 +66,9 @@ func newWorld(t *testing.T, distribution kubernetes.Distribution) *world {
 	server := httptest.NewServer(api)
 	t.Cleanup(server.Close)
 
-	w := &world{T: t, api: api, network: vnet.New(nil), nodes: map[string]*kubernetes.Node{}}
+	w := &world{T: t, api: api, network: vnet.New(nil), nodes: map[string]*kubernetes.Node{}, configs: map[string]*kubernetes.NodeConfig{}}
 	w.cloud = hcloud.NewClient(hcloud.WithEndpoint(server.URL+"/v1"), hcloud.WithToken(cloudToken))
-	w.clusters = kubernetes.New(kubernetes.Options{Waits: latency.Profile{Rollout: 10 * time.Millisecond}, Speed: 1000, Cloud: api})
+	w.clusters = kubernetes.New(kubernetes.Options{Waits: latency.Profile{Rollout: 10 * time.Millisecond, Drain: 10 * time.Millisecond}, Speed: 1000, Cloud: api})
 	t.Cleanup(w.clusters.Close)
 	_, ipRange, _ := net.ParseCIDR("10.0.0.0/16")
 	w.private, _, err = w.cloud.Network.Create(t.Context(), hcloud.NetworkCreateOpts{
@@ -105,15 +109,16 @@ func (w *world) machine(name string) kubernetes.NodeConfig {
 	return kubernetes.NodeConfig{
 		Name: name, Version: "v1.36.3", Host: host, ExternalCloudProvider: true, Password: rand.Text(), SANs: []string{apiName},
 		Address: server.Private.IP, OverlayAddress: server.Private.IP,
-		Resolve: func(string) (netip.Addr, error) { return w.founder.Address, nil },
+		Resolve: func(string) (netip.Addr, error) { return w.entry.Load().Address, nil },
 	}
 }
 
 // found starts the control plane cp-1.
 func (w *world) found(taints ...corev1.Taint) *world {
-	w.founder = w.machine("cp-1")
-	w.founder.Taints = taints
-	node, err := w.clusters.Found(w.config, w.founder)
+	founder := w.machine("cp-1")
+	founder.Taints, w.configs["cp-1"] = taints, &founder
+	w.entry.Store(&founder)
+	node, err := w.clusters.Found(w.config, founder)
 	require.NoError(w, err)
 	require.NoError(w, node.Start(w.Context()))
 	w.cluster, w.nodes["cp-1"] = node.Cluster(), node
@@ -136,29 +141,37 @@ func (w *world) join(configs ...kubernetes.NodeConfig) {
 		node, err := w.clusters.Join(w.Context(), w.joinConfig(strings.HasPrefix(config.Name, "cp")), config)
 		require.NoError(w, err)
 		require.NoError(w, node.Start(w.Context()))
-		w.nodes[config.Name] = node
+		w.nodes[config.Name], w.configs[config.Name] = node, &config
 	}
 }
 
-// client connects to the founder, with a certificate in a group if ca is given.
-func (w *world) client(ca *kubernetes.KeyPair, group string) *rest.Config {
-	config := &tls.Config{ServerName: apiName, RootCAs: x509.NewCertPool()}
-	config.RootCAs.AppendCertsFromPEM(w.config.ServerCA.Certificate)
-	if ca != nil {
-		signer, err := tls.X509KeyPair(ca.Certificate, ca.Key)
+// credentials trust one CA, and carry a certificate in a group if signer is given.
+func (w *world) credentials(serverName string, trusted kubernetes.KeyPair, signer *kubernetes.KeyPair, group string) *tls.Config {
+	config := &tls.Config{ServerName: serverName, RootCAs: x509.NewCertPool()}
+	config.RootCAs.AppendCertsFromPEM(trusted.Certificate)
+	if signer != nil {
+		ca, err := tls.X509KeyPair(signer.Certificate, signer.Key)
 		require.NoError(w, err)
 		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 		require.NoError(w, err)
 		template := &x509.Certificate{Subject: pkix.Name{CommonName: "user", Organization: []string{group}}, NotAfter: time.Now().Add(time.Hour)}
-		der, err := x509.CreateCertificate(rand.Reader, template, signer.Leaf, key.Public(), signer.PrivateKey)
+		der, err := x509.CreateCertificate(rand.Reader, template, ca.Leaf, key.Public(), ca.PrivateKey)
 		require.NoError(w, err)
 		config.Certificates = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
 	}
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return w.network.Dial(ctx, netip.AddrPortFrom(w.founder.Host.Addresses().Public, kubernetes.APIPort))
-	}
-	return &rest.Config{Host: "https://" + apiName, QPS: -1, Transport: &http.Transport{TLSClientConfig: config, DialContext: dial}}
+	return config
 }
+
+// client connects to the control plane that the API's name leads to.
+func (w *world) client(ca *kubernetes.KeyPair, group string) *rest.Config {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return w.network.Dial(ctx, netip.AddrPortFrom(w.entry.Load().Host.Addresses().Public, kubernetes.APIPort))
+	}
+	transport := &http.Transport{TLSClientConfig: w.credentials(apiName, w.config.ServerCA, ca, group), DialContext: dial}
+	return &rest.Config{Host: "https://" + apiName, QPS: -1, Transport: transport}
+}
+
+func (w *world) core() *typedcorev1.CoreV1Client { return typedcorev1.NewForConfigOrDie(w.admin()) }
 
 func (w *world) admin() *rest.Config { return w.client(&w.config.ClientCA, "system:masters") }
 
@@ -251,4 +264,16 @@ func (w *world) node(name string) *corev1.Node {
 func (w *world) awaitGone(node string) {
 	w.Helper()
 	w.eventually(node+" is gone", func() bool { return w.node(node) == nil })
+}
+
+func (w *world) awaitReady(nodes ...string) {
+	w.Helper()
+	w.eventually(fmt.Sprint("just ", nodes, " are ready"), func() bool { return slices.Equal(w.cluster.ReadyNodes(), nodes) })
+}
+
+func (w *world) taints(node string) (taints []string) {
+	for _, taint := range w.node(node).Spec.Taints {
+		taints = append(taints, taint.ToString())
+	}
+	return taints
 }

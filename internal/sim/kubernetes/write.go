@@ -146,6 +146,8 @@ func (c *Cluster) writeLocked(object, old Object) error {
 			return apierrors.NewNotFound(corev1.Resource("namespaces"), namespace)
 		}
 	}
+	object.SetDeletionTimestamp(nil)
+	object.SetDeletionGracePeriodSeconds(nil)
 	if old != nil {
 		if err := checkPreconditions(old, object.GetUID(), object.GetResourceVersion()); err != nil {
 			return err
