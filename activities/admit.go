@@ -35,7 +35,7 @@ func (a *Activities) Admit(_ context.Context, in Application) (state.Cluster, er
 	}
 	// All settings come from one side: the worker's token never goes to an endpoint that the input chose.
 	if in.Settings.Token == "" {
-		if in.Settings, err = a.OwnSettings(); err != nil {
+		if in.Settings, err = a.ownSettings(); err != nil {
 			return state.Cluster{}, fault.Permanentf("Restart the worker with a token, or use the output of `slipway seal` as the input.", "the worker has %w", err)
 		}
 	}
@@ -48,5 +48,5 @@ func (a *Activities) GenerateKeys(_ context.Context, distribution spec.Distribut
 	if err != nil {
 		return state.Keys{}, err
 	}
-	return d.NewKeys(a.Key), nil
+	return d.NewKeys(a.key), nil
 }

@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -30,9 +31,11 @@ type boundedActivity struct {
 }
 
 func (b *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	var waitingFor atomic.Pointer[string]
+	ctx = context.WithValue(ctx, waitingKey{}, &waitingFor)
 	working, done := context.WithCancel(ctx)
 	defer done()
-	go heartbeat(working)
+	go heartbeat(working, &waitingFor)
 
 	result, err := b.Next.ExecuteActivity(ctx, in)
 	switch {
@@ -51,14 +54,21 @@ func (b *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 }
 
 // heartbeat shows that the worker lives. Its replies are also how an activity learns of a cancel.
-func heartbeat(ctx context.Context) {
+func heartbeat(ctx context.Context, waitingFor *atomic.Pointer[string]) {
 	beats := time.Tick(activity.GetInfo(ctx).HeartbeatTimeout / 4)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-beats:
-			activity.RecordHeartbeat(ctx)
+			activity.RecordHeartbeat(ctx, waitingFor.Load())
 		}
 	}
+}
+
+type waitingKey struct{}
+
+// reporter returns a function that tells the user, with the next heartbeat, what the step is waiting for.
+func reporter(ctx context.Context) func(waitingFor string) {
+	return func(waitingFor string) { ctx.Value(waitingKey{}).(*atomic.Pointer[string]).Store(&waitingFor) }
 }

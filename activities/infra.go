@@ -3,19 +3,9 @@ package activities
 import (
 	"context"
 
-	"github.com/slipway/slipway/internal/preflight"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 )
-
-// Preflight checks that the cluster can be made, and pins its downloads.
-func (a *Activities) Preflight(ctx context.Context, c state.Cluster) (state.Pins, error) {
-	hetzner, err := a.hetzner(ctx, c)
-	if err != nil {
-		return state.Pins{}, err
-	}
-	return preflight.Run(ctx, c, hetzner, a.Cache)
-}
 
 // EnsureNetwork returns the ID of the private network.
 func (a *Activities) EnsureNetwork(ctx context.Context, c state.Cluster) (int64, error) {
@@ -23,7 +13,7 @@ func (a *Activities) EnsureNetwork(ctx context.Context, c state.Cluster) (int64,
 	if err != nil {
 		return 0, err
 	}
-	return hetzner.EnsureNetwork(ctx, c.Ranges, c.Pins.Zone, a.Key.Fingerprint())
+	return hetzner.EnsureNetwork(ctx, c.Ranges, c.Pins.Zone, a.key.Fingerprint())
 }
 
 // Firewall names a role's firewall.
@@ -62,7 +52,7 @@ func (a *Activities) EnsureSSHKey(ctx context.Context, c state.Cluster) (int64, 
 	if err != nil {
 		return 0, err
 	}
-	seed, err := a.Key.Open(c.Keys.SSHSeed)
+	seed, err := a.key.Open(c.Keys.SSHSeed)
 	if err != nil {
 		return 0, err
 	}
@@ -76,4 +66,44 @@ func (a *Activities) EnsureLoadBalancer(ctx context.Context, c state.Cluster) (s
 		return state.LoadBalancer{}, err
 	}
 	return hetzner.EnsureLoadBalancer(ctx, c.Spec.Location, c.Infra.NetworkID)
+}
+
+// Layout is a cluster with all its nodes.
+type Layout struct {
+	Cluster state.Cluster `json:"cluster"`
+	Nodes   []state.Node  `json:"nodes"`
+}
+
+// Mend makes the cluster's resources at Hetzner as it says, and reports whether that may have revived it.
+func (a *Activities) Mend(ctx context.Context, in Layout) (mayRevive bool, err error) {
+	hetzner, err := a.hetzner(ctx, in.Cluster)
+	if err != nil {
+		return false, err
+	}
+	found, err := hetzner.Inspect(ctx, in.Cluster, in.Nodes, a.key.Fingerprint())
+	if err != nil {
+		return false, err
+	}
+	return found.MayRevive() || hetzner.Repeat, found.Mend(ctx)
+}
+
+// Prune deletes the shared resources that the cluster's Infra does not name.
+func (a *Activities) Prune(ctx context.Context, c state.Cluster) error {
+	hetzner, err := a.hetzner(ctx, c)
+	if err != nil {
+		return err
+	}
+	return hetzner.Prune(ctx, c.Infra)
+}
+
+// CheckToken refuses a token that is not a read-write one of the cluster's project.
+func (a *Activities) CheckToken(ctx context.Context, c state.Cluster) error {
+	hetzner, err := a.hetzner(ctx, c)
+	if err != nil {
+		return err
+	}
+	if err := hetzner.CheckOwner(ctx, a.key.Fingerprint()); err != nil {
+		return err
+	}
+	return hetzner.CheckToken(ctx)
 }

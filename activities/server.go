@@ -5,6 +5,7 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
+	"github.com/slipway/slipway/internal/access"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/nodeos"
 	"github.com/slipway/slipway/internal/remote"
@@ -18,11 +19,11 @@ func (a *Activities) EnsureServer(ctx context.Context, in OnNode) (state.Server,
 	if err != nil {
 		return state.Server{}, err
 	}
-	login, err := a.login(in.Cluster, in.Node)
+	login, err := access.To(a.key, in.Cluster, in.Node)
 	if err != nil {
 		return state.Server{}, err
 	}
-	userData, err := login.os.UserData(nodeos.FirstBoot{Hostname: in.Node.Name, AuthorizedKey: login.key.Public(), HostKey: login.firstKey})
+	userData, err := login.OS.UserData(nodeos.FirstBoot{Hostname: in.Node.Name, AuthorizedKey: login.OwnKey.Public(), HostKey: login.FirstHostKey})
 	if err != nil {
 		return state.Server{}, err
 	}
@@ -35,7 +36,7 @@ func (a *Activities) RemoveServer(ctx context.Context, in OnNode) error {
 	if err != nil {
 		return err
 	}
-	return hetzner.RemoveServer(ctx, in.Node.Name)
+	return hetzner.RemoveServer(ctx, in.Node)
 }
 
 // BootRescue starts the server in the rescue system.
@@ -89,7 +90,7 @@ func (a *Activities) LeaveRescue(ctx context.Context, in OnNode) error {
 }
 
 func (a *Activities) rescueLogin(in OnNode) (remote.Target, error) {
-	login, err := a.login(in.Cluster, in.Node)
+	login, err := access.To(a.key, in.Cluster, in.Node)
 	login.User, login.HostKeys, login.Unpinned = nodeos.RescueUser, nil, true
 	return login.Target, err
 }

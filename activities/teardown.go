@@ -5,8 +5,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway/slipway/internal/access"
 	"github.com/slipway/slipway/internal/cloud"
-	"github.com/slipway/slipway/internal/kube"
 	"github.com/slipway/slipway/internal/state"
 )
 
@@ -16,18 +16,21 @@ func (a *Activities) CheckOwner(ctx context.Context, c state.Cluster) error {
 	if err != nil {
 		return err
 	}
-	return hetzner.CheckOwner(ctx, a.Key.Fingerprint())
+	return hetzner.CheckOwner(ctx, a.key.Fingerprint())
 }
 
-// Survey is a cluster that is about to lose its servers.
-type Survey struct {
-	Cluster       state.Cluster `json:"cluster"`
-	ControlPlanes []state.Node  `json:"controlPlanes,omitempty"`
+// CheckUnprotected refuses a cluster whose labels say that it is protected.
+func (a *Activities) CheckUnprotected(ctx context.Context, c state.Cluster) error {
+	hetzner, err := a.hetzner(ctx, c)
+	if err != nil {
+		return err
+	}
+	return hetzner.CheckUnprotected(ctx)
 }
 
 // ReadLinks finds what the cluster made for itself. Hetzner's answer is enough for all but a half-made
 // load balancer, so dead control planes are no error.
-func (a *Activities) ReadLinks(ctx context.Context, in Survey) (cloud.Links, error) {
+func (a *Activities) ReadLinks(ctx context.Context, in InCluster) (cloud.Links, error) {
 	hetzner, err := a.hetzner(ctx, in.Cluster)
 	if err != nil {
 		return cloud.Links{}, err
@@ -41,28 +44,11 @@ func (a *Activities) ReadLinks(ctx context.Context, in Survey) (cloud.Links, err
 	return links, err
 }
 
-// askForServices takes the first answer from any control plane.
-func (a *Activities) askForServices(ctx context.Context, in Survey) []string {
+func (a *Activities) askForServices(ctx context.Context, in InCluster) (uids []string) {
 	ctx, cancel := context.WithTimeout(ctx, in.Cluster.Settings.Timing().Survey)
 	defer cancel()
-	type answer struct {
-		uids []string
-		err  error
-	}
-	answers := make(chan answer, len(in.ControlPlanes))
-	for _, node := range in.ControlPlanes {
-		go func() {
-			var uids []string
-			err := a.withKube(in.Cluster, node, func(api *kube.Client) (err error) { uids, err = api.LoadBalancerServices(ctx); return err })
-			answers <- answer{uids, err}
-		}()
-	}
-	for range in.ControlPlanes {
-		if answer := <-answers; answer.err == nil {
-			return answer.uids
-		}
-	}
-	return nil
+	_ = a.inside(ctx, in, func(s *access.Session) (err error) { uids, err = s.LoadBalancerServices(ctx); return err })
+	return uids
 }
 
 // Removal is one kind of a cluster's resources.

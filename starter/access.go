@@ -2,15 +2,12 @@ package starter
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientauth "k8s.io/client-go/pkg/apis/clientauthentication/v1"
@@ -18,7 +15,6 @@ import (
 
 	"github.com/slipway/slipway/internal/environment"
 	"github.com/slipway/slipway/internal/kubeconfig"
-	"github.com/slipway/slipway/internal/secret"
 	"github.com/slipway/slipway/internal/state"
 	"github.com/slipway/slipway/workflows"
 )
@@ -28,16 +24,6 @@ const (
 	// credentialLifetime is short because Kubernetes cannot revoke a certificate.
 	credentialLifetime = time.Hour
 )
-
-// localCopy is the part of a record that kubectl's credential needs, kept so that it works with no worker.
-type localCopy struct {
-	Version  int               `json:"version"`
-	ClientCA secret.SealedPair `json:"clientCA"`
-}
-
-func (a *app) localCopyPath(id string) string {
-	return filepath.Join(a.home, "clusters", filepath.Base(id)+".json")
-}
 
 func (a *app) kubeconfigCommand() *cobra.Command {
 	var expires time.Duration
@@ -97,7 +83,7 @@ func (a *app) kubeconfigEntry(record *state.Record, expires time.Duration) (kube
 	if err != nil {
 		return kubeconfig.Entry{}, err
 	}
-	entry := kubeconfig.Entry{Name: c.Spec.Name, ID: c.ID, Server: workflows.Endpoint(record), ServerCA: c.Keys.ServerCA}
+	entry := kubeconfig.Entry{Name: c.Spec.Name, ID: c.ID, Server: workflows.Endpoint(c), ServerCA: c.Keys.ServerCA}
 	if entry.Proxy, err = key.Open(c.Settings.Proxy); err != nil {
 		return entry, err
 	}
@@ -111,19 +97,7 @@ func (a *app) kubeconfigEntry(record *state.Record, expires time.Duration) (kube
 		return entry, err
 	}
 	entry.User = kubeconfig.Plugin(self, a.home, c.ID)
-	return entry, a.keepLocalCopy(c)
-}
-
-func (a *app) keepLocalCopy(c state.Cluster) error {
-	text, err := json.Marshal(localCopy{Version: state.FormatVersion, ClientCA: c.Keys.ClientCA})
-	if err != nil {
-		return err
-	}
-	path := a.localCopyPath(c.ID)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, text, 0o600)
+	return entry, a.keepLocalCopy(record)
 }
 
 // offerAccess merges the cluster into the kubeconfig and says what to type next.
@@ -170,11 +144,7 @@ func (a *app) credentialCommand() *cobra.Command {
 }
 
 func (a *app) printCredential(id string) error {
-	var local localCopy
-	text, err := os.ReadFile(a.localCopyPath(id))
-	if err == nil {
-		err = json.Unmarshal(text, &local)
-	}
+	local, err := readLocalCopy(a.localCopyPath(id))
 	if err != nil {
 		return fmt.Errorf("no keys for this cluster here: %w. If it still exists, run `slipway kubeconfig NAME --merge`", err)
 	}
@@ -183,7 +153,7 @@ func (a *app) printCredential(id string) error {
 	if err != nil {
 		return err
 	}
-	admin, expiry, err := state.IssueAdmin(key, local.ClientCA, adminUser, credentialLifetime)
+	admin, expiry, err := state.IssueAdmin(key, local.Cluster.Keys.ClientCA, adminUser, credentialLifetime)
 	if err != nil {
 		return err
 	}

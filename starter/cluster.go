@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/slipway/slipway/internal/spec"
@@ -129,34 +130,38 @@ func query[Answer any](ctx context.Context, c cluster, name string) (answer Answ
 	return answer, err
 }
 
-// request asks for something, and returns the workflow's reason if it refuses.
-func (c cluster) request(ctx context.Context, name string, payload ...any) error {
+// request asks for something. It returns the request's number, or the workflow's reason if it refuses.
+func (c cluster) request(ctx context.Context, name string, payload ...any) (number int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	update, err := c.temporal.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
 		WorkflowID: c.workflowID, UpdateName: name, Args: payload, WaitForStage: client.WorkflowUpdateStageCompleted,
 	})
 	if err == nil {
-		err = update.Get(ctx, nil)
+		err = update.Get(ctx, &number)
 	}
 	if refusal, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		return fmt.Errorf("cannot %s %s: %s", name, c.name, refusal.Message())
+		return 0, fmt.Errorf("cluster %s refuses the %s: %s", c.name, name, refusal.Message())
 	}
-	return err
+	return number, err
 }
 
-// retries describes the steps of an operation that have failed and will be tried again.
-func (c cluster) retries(ctx context.Context, op *workflows.Operation) []string {
+// delays describes the steps of an operation that are waiting for something, or have failed and will be tried again.
+func (c cluster) delays(ctx context.Context, op *workflows.Operation) []string {
 	if op == nil || op.WorkflowID == "" {
 		return nil
 	}
 	// The operation may have ended this instant, and then has none.
 	run, _ := c.temporal.DescribeWorkflowExecution(ctx, op.WorkflowID, "")
-	var retries []string
+	var delays []string
 	for _, pending := range run.GetPendingActivities() {
+		var waitingFor string
+		_ = converter.GetDefaultDataConverter().FromPayloads(pending.GetHeartbeatDetails(), &waitingFor)
 		if failure := pending.GetLastFailure(); failure != nil {
-			retries = append(retries, fmt.Sprintf("attempt %d after: %s", pending.GetAttempt(), failure.GetMessage()))
+			delays = append(delays, fmt.Sprintf("attempt %d after: %s", pending.GetAttempt(), failure.GetMessage()))
+		} else if waitingFor != "" {
+			delays = append(delays, waitingFor)
 		}
 	}
-	return retries
+	return delays
 }

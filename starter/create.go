@@ -41,9 +41,13 @@ NAME replaces the file's name. With neither, the name is made up.`,
 		},
 	}
 	flags.file = fileFlag(cmd)
-	detachFlag(cmd, &flags.detach)
-	cmd.Flags().BoolVar(&flags.keepOnFailure, "keep-on-failure", false, "keep a failed cluster for a closer look; it is billed until you delete it")
+	flags.register(cmd)
 	return cmd
+}
+
+func (f *createFlags) register(cmd *cobra.Command) {
+	detachFlag(cmd, &f.detach)
+	cmd.Flags().BoolVar(&f.keepOnFailure, "keep-on-failure", false, "keep a failed create for a closer look; it is billed until you delete it, and apply resumes it")
 }
 
 func detachFlag(cmd *cobra.Command, detach *bool) {
@@ -75,23 +79,31 @@ func (a *app) create(ctx context.Context, args []string, flags createFlags) erro
 		}
 	}
 	desired.Name = name
+	return a.launch(ctx, desired, settings, flags)
+}
+
+// launch starts a new cluster's workflow.
+func (a *app) launch(ctx context.Context, desired spec.Cluster, settings state.Settings, flags createFlags) error {
 	in, err := newInput(desired, settings)
 	if err != nil {
 		return err
 	}
 	in.Envelope.KeepOnFailure = flags.keepOnFailure
 
-	c, _, err := a.find(ctx, name)
+	c, _, err := a.find(ctx, desired.Name)
 	if err != nil && !errors.Is(err, errNoCluster) {
 		return err
 	}
 	if err := c.start(ctx, in, enums.WORKFLOW_ID_CONFLICT_POLICY_FAIL); temporal.IsWorkflowExecutionAlreadyStartedError(err) {
-		return fmt.Errorf("the name is taken: there is a cluster %s. Choose another name, or see `slipway status %[1]s`", name)
+		return fmt.Errorf("the name is taken: there is a cluster %s. Choose another name, or see `slipway status %[1]s`", c.name)
 	} else if err != nil {
 		return err
 	}
-	a.note("Creating %s: %s.", name, describe(desired))
-	return a.followOrDetach(ctx, c, flags.detach)
+	a.note("Creating %s: %s.", c.name, describe(desired))
+	if flags.detach {
+		return a.detach(ctx, c)
+	}
+	return a.followTo(ctx, c, createEnds)
 }
 
 // defaultCluster is the smallest cluster that is comfortable to use. It fits a new account's quota.

@@ -1,9 +1,7 @@
 package starter
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,8 +45,9 @@ With --id, a cluster that has no record here is found by its labels, in the proj
 			}
 			if detach {
 				a.withdrawAccess(ctx, deletion.ID)
+				return a.detach(ctx, c)
 			}
-			return a.followOrDetach(ctx, c, detach)
+			return a.followTo(ctx, c, isIdle)
 		},
 	}
 	cmd.Flags().StringVar(&deletion.ID, "id", "", "delete by labels alone the cluster with this ID")
@@ -63,10 +62,14 @@ func (a *app) deleteRecorded(ctx context.Context, name string, deletion *workflo
 		return c, err
 	}
 	deletion.ID = record.Cluster.ID
+	if record.IsProtected() {
+		return c, fmt.Errorf("cluster %s is protected. Apply its file without `protect` first", name)
+	}
 	if err := a.confirmDeletion(ctx, name, count(len(record.Nodes), "server"), *deletion); err != nil {
 		return c, err
 	}
-	return c, c.request(ctx, workflows.DeleteRequest, deletion)
+	_, err = c.request(ctx, workflows.DeleteRequest, deletion)
+	return c, err
 }
 
 // deleteByID goes through the cluster's own workflow if there is one, which would otherwise outlive it.
@@ -89,13 +92,13 @@ func (a *app) deleteByID(ctx context.Context, name string, deletion *workflows.D
 	if i < 0 {
 		return cluster{}, fmt.Errorf("the project has no cluster %s with the ID %q. `slipway list --cloud` shows names and IDs", name, deletion.ID)
 	}
+	if err := a.confirmDeletion(ctx, found[i].Name, summarize(found[i].Resources), *deletion); err != nil {
+		return cluster{}, err
+	}
 	return a.deleteStray(ctx, found[i], *deletion)
 }
 
 func (a *app) deleteStray(ctx context.Context, stray cloud.Found, deletion workflows.Deletion) (cluster, error) {
-	if err := a.confirmDeletion(ctx, stray.Name, summarize(stray.Resources), deletion); err != nil {
-		return cluster{}, err
-	}
 	settings, err := a.settings()
 	if err != nil {
 		return cluster{}, err
@@ -109,75 +112,13 @@ func (a *app) deleteStray(ctx context.Context, stray cloud.Found, deletion workf
 }
 
 func (a *app) confirmDeletion(ctx context.Context, name, contents string, deletion workflows.Deletion) error {
-	volumes := "Its Hetzner volumes are kept."
-	if deletion.DeleteVolumes {
-		volumes = "Its Hetzner volumes are deleted too, with all their data."
-	}
 	return a.confirm(ctx, fmt.Sprintf("This deletes cluster %s (%s).\nWith the servers go etcd, and so every Kubernetes object, and all data on their disks.\n%s",
-		name, contents, volumes), name)
+		name, contents, volumesFate(deletion.DeleteVolumes)), name)
 }
 
-// confirm has the user type a word.
-func (a *app) confirm(ctx context.Context, warning, word string) error {
-	if a.yes {
-		return nil
+func volumesFate(deleted bool) string {
+	if deleted {
+		return "Hetzner volumes are deleted too, with all their data."
 	}
-	if _, ok := terminal(a.In); !ok {
-		return fmt.Errorf("there is no terminal to confirm on, so nothing was changed.\n%s\nPass --yes to go ahead", warning)
-	}
-	_, _ = fmt.Fprintf(a.Err, "%s\nType %s to go ahead: ", warning, word)
-	typed := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(a.In).ReadString('\n')
-		typed <- strings.TrimSpace(line)
-	}()
-	select {
-	case <-ctx.Done():
-	case answer := <-typed:
-		if answer == word {
-			return nil
-		}
-	}
-	return errors.New("not confirmed, so nothing was changed")
-}
-
-func (a *app) cancelCommand() *cobra.Command {
-	var detach bool
-	cmd := &cobra.Command{
-		Use:     "cancel NAME",
-		Short:   "Stop a create and undo it",
-		Long:    "Stop a create and undo it. A cluster that has reached running is never removed by this.",
-		Example: "  slipway cancel staging",
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return a.cancel(cmd.Context(), args[0], detach) },
-	}
-	detachFlag(cmd, &detach)
-	return cmd
-}
-
-func (a *app) cancel(ctx context.Context, name string, detach bool) error {
-	c, err := a.open(ctx, name)
-	if err != nil {
-		return err
-	}
-	if err := c.request(ctx, workflows.CancelRequest); err != nil {
-		return err
-	}
-	if detach {
-		return a.followOrDetach(ctx, c, true)
-	}
-	status, err := a.follow(ctx, c)
-	if err != nil {
-		return err
-	}
-	switch last := status.LastOperation; {
-	case last.Gone:
-		a.withdrawAccess(ctx, status.ID)
-		return report(a, status, func(p *page) {
-			p.line("%s", strings.Join(append([]string{"The create of " + name + " is undone. Nothing is left behind."}, listKept(last.Kept)...), "\n"))
-		})
-	case last.Failure == nil:
-		return fmt.Errorf("the create finished before the cancel reached it. `slipway delete %s` removes the cluster", name)
-	}
-	return a.conclude(ctx, c, status)
+	return "Hetzner volumes are kept."
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cloud"
 	"github.com/slipway/slipway/internal/environment"
 	"github.com/slipway/slipway/internal/timing"
 	"github.com/slipway/slipway/workflows"
@@ -27,28 +25,37 @@ func (a *app) watchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.followOrDetach(cmd.Context(), c, false)
+			return a.followTo(cmd.Context(), c, isIdle)
 		},
 	}
 }
 
-func (a *app) followOrDetach(ctx context.Context, c cluster, detach bool) error {
-	if detach {
-		status, err := c.status(ctx)
-		if err != nil {
-			return err
-		}
-		return report(a, status, func(p *page) { p.line("Started. `slipway watch %s` follows it.", c.name) })
+func (a *app) detach(ctx context.Context, c cluster) error {
+	status, err := c.status(ctx)
+	if err != nil {
+		return err
 	}
-	status, err := a.follow(ctx, c)
+	return report(a, status, func(p *page) { p.line("Started. `slipway watch %s` follows it.", c.name) })
+}
+
+// ending says when a command has followed far enough.
+type ending func(workflows.Status) bool
+
+func isIdle(s workflows.Status) bool { return s.Operation == nil }
+
+// createEnds does not wait for requests that were queued behind the create.
+func createEnds(s workflows.Status) bool { return isIdle(s) || s.LastOperation != nil }
+
+func (a *app) followTo(ctx context.Context, c cluster, end ending) error {
+	status, err := a.follow(ctx, c, end)
 	if err != nil {
 		return err
 	}
 	return a.conclude(ctx, c, status)
 }
 
-// follow shows progress until no operation runs.
-func (a *app) follow(ctx context.Context, c cluster) (workflows.Status, error) {
+// follow shows progress up to an ending.
+func (a *app) follow(ctx context.Context, c cluster, end ending) (workflows.Status, error) {
 	scale, err := environment.TimeScale()
 	if err != nil {
 		return workflows.Status{}, badInput{err}
@@ -67,8 +74,8 @@ func (a *app) follow(ctx context.Context, c cluster) (workflows.Status, error) {
 			_ = timing.Sleep(ctx, time.Second)
 			continue
 		}
-		display.show(status, c.retries(ctx, status.Operation))
-		if status.Operation == nil {
+		display.show(status, c.delays(ctx, status.Operation))
+		if end(status) {
 			return status, nil
 		}
 		_ = timing.Sleep(ctx, timing.New(scale).Watch)
@@ -99,65 +106,4 @@ func (a *app) statusWhileEngineRuns(ctx context.Context, c cluster) (workflows.S
 		_, err = c.revive(ctx)
 	}
 	return status, err
-}
-
-// conclude reports how the last operation ended, and brings the kubeconfig into line with it.
-func (a *app) conclude(ctx context.Context, c cluster, status workflows.Status) error {
-	last := status.LastOperation
-	var lines []string
-	var err error
-	switch {
-	case last == nil:
-	case last.Failure != nil:
-		err = errors.New(explainFailure(status.Name, last))
-	case last.Gone:
-		lines = append(lines, fmt.Sprintf("Cluster %s is deleted.", status.Name))
-		lines = append(lines, listKept(last.Kept)...)
-	default:
-		lines = append(lines, fmt.Sprintf("Cluster %s is running after %s.", status.Name, last.EndedAt.Sub(last.StartedAt).Round(time.Second)))
-		lines = append(lines, a.offerAccess(ctx, c)...)
-	}
-	if last != nil && last.Gone {
-		a.withdrawAccess(ctx, status.ID)
-	}
-	return errors.Join(err, report(a, status, func(p *page) {
-		for _, line := range lines {
-			p.line("%s", line)
-		}
-	}))
-}
-
-func explainFailure(name string, op *workflows.Operation) string {
-	lines := []string{fmt.Sprintf("the %s of %s failed at %v", op.Kind, name, op.Failure)}
-	if op.Failure.Cancelled {
-		lines[0] = fmt.Sprintf("the %s of %s was cancelled.", op.Kind, name)
-	}
-	if op.UndoFailure != nil {
-		lines = append(lines, fmt.Sprintf("The undo failed too, at %v", op.UndoFailure))
-	}
-	lines = append(lines, listResources("These are left:", op.Left)...)
-	switch {
-	case op.Gone:
-		lines = append(lines, "Nothing is left behind.")
-	case op.Kind == workflows.CreateOperation && op.UndoFailure == nil:
-		lines = append(lines, fmt.Sprintf("What was made is kept, and billed. `slipway delete %s` removes it.", name))
-	case op.UndoFailure != nil || len(op.Left) > 0:
-		lines = append(lines, fmt.Sprintf("Once that is dealt with, `slipway delete %s` finishes the job.", name))
-	}
-	return strings.Join(append(lines, listKept(op.Kept)...), "\n")
-}
-
-func listKept(volumes []cloud.Resource) []string {
-	return listResources("These volumes are kept, and are billed until you delete them:", volumes)
-}
-
-func listResources(heading string, resources []cloud.Resource) []string {
-	if len(resources) == 0 {
-		return nil
-	}
-	lines := []string{heading}
-	for _, r := range resources {
-		lines = append(lines, "  "+r.String())
-	}
-	return lines
 }

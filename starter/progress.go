@@ -3,6 +3,7 @@ package starter
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -16,7 +17,7 @@ import (
 
 // progress shows an operation as it runs.
 type progress interface {
-	show(status workflows.Status, retries []string)
+	show(status workflows.Status, delays []string)
 	// trouble says why there is nothing to show for now.
 	trouble(err error)
 	close()
@@ -26,7 +27,7 @@ func newProgress(w io.Writer) progress {
 	if fd, ok := terminal(w); ok && os.Getenv("TERM") != "dumb" {
 		return &liveProgress{w: w, size: func() (int, int, error) { return term.GetSize(fd) }}
 	}
-	return &plainProgress{w: w, start: time.Now(), said: map[string]string{}}
+	return &plainProgress{w: w, start: time.Now(), said: map[string]string{}, nodes: map[string]bool{}}
 }
 
 func allNodes(status workflows.Status) []workflows.NodeStatus {
@@ -35,6 +36,10 @@ func allNodes(status workflows.Status) []workflows.NodeStatus {
 		nodes = append(nodes, pool.Nodes...)
 	}
 	return nodes
+}
+
+func isMoving(node workflows.NodeStatus) bool {
+	return node.Phase != state.Ready && node.Phase != workflows.NotReady
 }
 
 func nodeProgress(node workflows.NodeStatus) string {
@@ -49,19 +54,29 @@ type plainProgress struct {
 	w     io.Writer
 	start time.Time
 	said  map[string]string
+	// nodes are those that the operation has touched.
+	nodes map[string]bool
 }
 
-func (p *plainProgress) show(status workflows.Status, retries []string) {
+func (p *plainProgress) show(status workflows.Status, delays []string) {
 	if op := status.Operation; op != nil && op.Step != "" {
 		p.say(string(op.Kind), op.Step)
 	}
-	if status.Phase == state.Creating || status.Phase == state.Running && len(p.said) > 0 && status.Operation == nil {
-		for _, node := range allNodes(status) {
+	present := map[string]bool{}
+	for _, node := range allNodes(status) {
+		present[node.Name] = true
+		if p.nodes[node.Name] || isMoving(node) && status.Operation != nil && status.Phase != state.Deleting {
+			p.nodes[node.Name] = true
 			p.say(node.Name, nodeProgress(node))
 		}
 	}
-	if len(retries) > 0 {
-		p.say("retrying", strings.Join(retries, "; "))
+	for _, name := range slices.Sorted(maps.Keys(p.nodes)) {
+		if !present[name] {
+			p.say(name, "removed")
+		}
+	}
+	if len(delays) > 0 {
+		p.say("waiting", strings.Join(delays, "; "))
 	}
 }
 
@@ -84,7 +99,7 @@ type liveProgress struct {
 	drawn int
 }
 
-func (p *liveProgress) show(status workflows.Status, retries []string) {
+func (p *liveProgress) show(status workflows.Status, delays []string) {
 	op := status.Operation
 	if op == nil {
 		return
@@ -95,10 +110,10 @@ func (p *liveProgress) show(status workflows.Status, retries []string) {
 	} else {
 		text.line("%s %s  %s  %s", op.Kind, status.Name, clock(time.Since(op.StartedAt)), op.Step)
 	}
-	for _, retry := range retries {
-		text.line("  retrying, %s", strings.ReplaceAll(retry, "\n", " "))
+	for _, delay := range delays {
+		text.line("  waiting: %s", strings.ReplaceAll(delay, "\n", " "))
 	}
-	if status.Phase == state.Creating {
+	if status.Phase != state.Deleting {
 		nodes := allNodes(status)
 		if _, height := p.screen(); len(nodes) >= height-1 {
 			text.line("  %s", tally(nodes))

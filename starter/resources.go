@@ -2,7 +2,6 @@ package starter
 
 import (
 	"context"
-	"math"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -66,11 +65,9 @@ func (a *app) bill(ctx context.Context, name string) (bill, error) {
 	}
 	b := bill{Resources: []billedResource{}, Currency: prices.Currency()}
 	for _, r := range resources {
-		b.Resources = append(b.Resources, billedResource{r, cents(prices.Monthly(r))})
+		b.Resources = append(b.Resources, billedResource{r, cloud.Cents(prices.Monthly(r))})
 		b.Monthly += prices.Monthly(r)
 	}
-	b.Monthly = cents(b.Monthly)
+	b.Monthly = cloud.Cents(b.Monthly)
 	return b, nil
 }
-
-func cents(amount float64) float64 { return math.Round(amount*100) / 100 }

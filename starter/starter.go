@@ -36,6 +36,11 @@ const (
 // badInput is an error in what the user typed or wrote.
 type badInput struct{ error }
 
+// exitStatus is that of a remote command, which has had its say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
 // app is one run of the command line.
 type app struct {
 	Streams
@@ -58,6 +63,9 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	}
 	if err == nil {
 		return exitDone
+	}
+	if status, passedOn := errors.AsType[exitStatus](err); passedOn {
+		return int(status)
 	}
 	a.note("Error: %v", err)
 	if f, ok := fault.From(err); ok {
@@ -103,8 +111,10 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Change a cluster", a.createCommand(), a.cancelCommand(), a.deleteCommand())
-	group("Look at clusters", a.listCommand(), a.statusCommand(), a.watchCommand(), a.resourcesCommand(), a.kubeconfigCommand())
+	group("Change a cluster", a.createCommand(), a.planCommand(), a.applyCommand(), a.scaleCommand(), a.replaceCommand(),
+		a.cancelCommand(), a.deleteCommand(), a.gcCommand())
+	group("Look at clusters", a.listCommand(), a.statusCommand(), a.watchCommand(), a.resourcesCommand())
+	group("Access", a.kubeconfigCommand(), a.sshCommand(), a.tokenCommand())
 	group("Cluster files", a.validateCommand(), a.sealCommand())
 	group("Temporal", a.engineCommand(), a.uiCommand(), a.envCommand(), a.workerCommand())
 	root.AddCommand(a.credentialCommand())

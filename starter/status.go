@@ -2,24 +2,31 @@ package starter
 
 import (
 	"cmp"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway/slipway/internal/state"
 	"github.com/slipway/slipway/workflows"
 )
+
+// shownRefusals is how many the text shows. The JSON has more.
+const shownRefusals = 5
 
 // statusReport adds what only the Temporal server knows.
 type statusReport struct {
 	workflows.Status
-	Retries []string `json:"retries,omitempty"`
+	Delays []string `json:"delays,omitempty"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
-	return &cobra.Command{
+	var check bool
+	cmd := &cobra.Command{
 		Use:     "status NAME",
 		Short:   "Show a cluster, its nodes and its operation",
-		Example: "  slipway status prod\n  slipway status prod -o json",
+		Example: "  slipway status prod\n  slipway status prod -o json\n  slipway status prod --check",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
@@ -31,11 +38,18 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			r := statusReport{status, c.retries(ctx, status.Operation)}
-			return report(a, r, r.print)
+			r := statusReport{status, c.delays(ctx, status.Operation)}
+			if err := report(a, r, r.print); err != nil || !check || len(r.Warnings) == 0 && r.Phase != state.Failed {
+				return err
+			}
+			return fmt.Errorf("cluster %s is %s, with %s", r.Name, r.Phase, count(len(r.Warnings), "warning"))
 		},
 	}
+	cmd.Flags().BoolVar(&check, "check", false, "exit with status 1 on any warning")
+	return cmd
 }
+
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
 
 func (r statusReport) print(p *page) {
 	p.line("Name:\t%s", r.Name)
@@ -44,24 +58,53 @@ func (r statusReport) print(p *page) {
 	p.line("Kubernetes:\t%s %s", r.Distribution, r.Version)
 	p.line("Location:\t%s", r.Location)
 	p.line("Endpoint:\t%s", orDash(r.Endpoint))
-	p.line("Created:\t%s", r.CreatedAt.Local().Format(time.DateTime+" MST"))
+	p.line("Created:\t%s", localTime(r.CreatedAt))
+	if !r.ExpiresAt.IsZero() {
+		p.line("Expires:\t%s", localTime(r.ExpiresAt))
+	}
+	if r.Protected {
+		p.line("Protected:\tyes")
+	}
 	if op := r.Operation; op != nil {
-		p.line("Operation:\t%s: %s", op.Kind, cmp.Or(op.Step, "starting"))
+		p.line("Operation:\t%s: %s", title(r.Name, op), cmp.Or(op.Step, "starting"))
 	}
-	for _, retry := range r.Retries {
-		p.line("Retrying:\t%s", retry)
+	for _, delay := range r.Delays {
+		p.line("Waiting:\t%s", delay)
 	}
-	for _, refusal := range r.Refused {
-		p.line("Refused:\t%s signal at %s: %s", refusal.Signal, refusal.At.Local().Format(time.DateTime), refusal.Reason)
+	r.printRequests(p)
+	for _, warning := range r.Warnings {
+		p.line("Warning:\t%s", warning)
 	}
-	if last := r.LastOperation; last != nil && last.Failure != nil && r.Operation == nil {
-		p.line("\nFailure: %s", explainFailure(r.Name, last))
+	if last := r.LastOperation; last != nil && last.Failure != nil && !last.Refused && r.Operation == nil {
+		p.line("\nFailure: %s", explainFailure(r.Status))
 	}
-	p.line("\nNODE\tROLE\tTYPE\tPHASE\tPUBLIC IP\tPRIVATE IP")
+	p.line("\nPOOL\tROLE\tTYPE\tREADY\tAUTOSCALE")
 	for _, pool := range r.Pools {
-		for _, node := range pool.Nodes {
-			p.line("%s\t%s\t%s\t%s\t%s\t%s", node.Name, pool.Role, pool.Type, node.Phase, orDash(node.PublicIPv4), orDash(node.PrivateIPv4))
+		limits := "-"
+		if pool.Autoscale != nil {
+			limits = fmt.Sprintf("%d to %d", pool.Autoscale.Min, pool.Autoscale.Max)
 		}
+		p.line("%s\t%s\t%s\t%d/%d\t%s", pool.Name, pool.Role, pool.Type, pool.Ready, pool.Count, limits)
+	}
+	p.line("\nNODE\tPHASE\tVERSION\tTYPE\tLOCATION\tPUBLIC IP\tPRIVATE IP")
+	for _, node := range allNodes(r.Status) {
+		p.line("%s\t%s\t%s\t%s\t%s\t%s\t%s", node.Name, node.Phase, node.Version,
+			orDash(node.Type), orDash(node.Location), orDash(node.PublicIPv4), orDash(node.PrivateIPv4))
+	}
+}
+
+func (r statusReport) printRequests(p *page) {
+	l := r.Requests
+	if l.Received > 0 {
+		p.line("Requests:\t%d: %d applied, %d superseded, %d refused, %d failed, %d cancelled",
+			l.Received, l.Applied, l.Superseded, l.Refused, l.Failed, l.Cancelled)
+	}
+	for _, ticket := range r.Queue {
+		p.line("Queued:\t%s %s", ticket.Signal, ticket.Summary)
+	}
+	for _, refusal := range l.Refusals[max(0, len(l.Refusals)-shownRefusals):] {
+		reason, _, _ := strings.Cut(refusal.Reason, "\n")
+		p.line("Refused:\t%s at %s: %s", refusal.Signal, localTime(refusal.At), reason)
 	}
 }
 

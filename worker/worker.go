@@ -32,12 +32,12 @@ func Start(temporal client.Client, home string, key *secret.Key) (stop func(), e
 	})
 	w.RegisterWorkflow(workflows.Cluster)
 	w.RegisterWorkflow(workflows.Create)
+	w.RegisterWorkflow(workflows.Update)
+	w.RegisterWorkflow(workflows.SwapToken)
 	w.RegisterWorkflow(workflows.Node)
+	w.RegisterWorkflow(workflows.Plan)
 	w.RegisterWorkflow(workflows.Delete)
-	w.RegisterActivity(&activities.Activities{
-		Key:         key,
-		Cache:       catalog.Cache{Dir: filepath.Join(home, "cache")},
-		OwnSettings: func() (state.Settings, error) { return environment.Settings(key) },
-	})
+	ownSettings := func() (state.Settings, error) { return environment.Settings(key) }
+	w.RegisterActivity(activities.New(key, catalog.Cache{Dir: filepath.Join(home, "cache")}, ownSettings))
 	return w.Stop, w.Start()
 }

@@ -5,7 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/slipway/slipway/internal/monitor"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/secret"
 	"github.com/slipway/slipway/internal/state"
 )
 
@@ -17,14 +21,37 @@ const (
 	StatusQuery = "status"
 	RecordQuery = "record"
 
-	CancelRequest = "cancel"
-	DeleteRequest = "delete"
+	ScaleRequest   = "scale"
+	ReplaceRequest = "replace"
+	ApplyRequest   = "apply"
+	TokenRequest   = "token"
+	CancelRequest  = "cancel"
+	DeleteRequest  = "delete"
 )
 
 const workflowIDPrefix = "cluster-"
 
 // WorkflowID is the ID of a cluster's workflow.
 func WorkflowID(name string) string { return workflowIDPrefix + name }
+
+// Scaling is the payload of a scale request.
+type Scaling struct {
+	Pool string `json:"pool"`
+	// Count is absolute, so a repeated request is harmless. Left out, it would otherwise mean zero.
+	Count *int `json:"count"`
+	Force bool `json:"force,omitempty"`
+}
+
+// Replacement is the payload of a replace request.
+type Replacement struct {
+	Node  string `json:"node"`
+	Force bool   `json:"force,omitempty"`
+}
+
+// TokenSwap is the payload of a token request.
+type TokenSwap struct {
+	Token secret.Sealed `json:"token"`
+}
 
 // Deletion is the payload of a delete request.
 type Deletion struct {
@@ -38,7 +65,7 @@ type Deletion struct {
 // envelopeKey is the one key of a workflow's input that is not the cluster file's.
 const envelopeKey = "slipway"
 
-// Input is a cluster file in JSON, with the envelope beside its keys.
+// Input is a cluster file in JSON, with the envelope beside its keys. It is also the payload of an apply request.
 type Input struct {
 	File     json.RawMessage
 	Envelope Envelope
@@ -49,6 +76,8 @@ type Envelope struct {
 	Version       int            `json:"version"`
 	Settings      state.Settings `json:"settings,omitzero"`
 	KeepOnFailure bool           `json:"keepOnFailure,omitempty"`
+	// Consent is for an apply.
+	plan.Consent
 	// Memory, if set, carries an existing cluster into a new run, and stands for the file.
 	Memory *Memory `json:"memory,omitempty"`
 }
@@ -62,9 +91,17 @@ type Memory struct {
 	// Operations counts those started, and so numbers them.
 	Operations int        `json:"operations"`
 	Last       *Operation `json:"last,omitempty"`
+	// Active is the request that is being carried out. The Queue waits for it, oldest first.
+	Active *Request  `json:"active,omitempty"`
+	Queue  []Request `json:"queue,omitempty"`
 	// Deletion has been accepted and has not ended.
 	Deletion *Deletion `json:"deletion,omitempty"`
-	Refused  []Refusal `json:"refused,omitempty"`
+	Ledger   Ledger    `json:"ledger,omitzero"`
+
+	Health monitor.Health `json:"health,omitzero"`
+	// Setbacks counts the failures in a row of what the cluster began by itself. It rests until RestUntil.
+	Setbacks  int       `json:"setbacks,omitempty"`
+	RestUntil time.Time `json:"restUntil,omitzero"`
 }
 
 // MarshalJSON implements json.Marshaler.

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 type cluster struct {
 	Memory
 	running *Operation
-	// cancelWanted asks the running create to stop.
+	// cancelWanted asks the running operation to stop.
 	cancelWanted bool
 }
 
@@ -34,9 +35,12 @@ func Cluster(ctx workflow.Context, in Input) error {
 		}
 	}
 
-	_ = workflow.Await(ctx, func() bool { return c.due() != "" })
+	c.idle(ctx)
 	if kind := c.due(); kind != "" {
 		c.operate(ctx, kind)
+	}
+	if ctx.Err() != nil {
+		c.dropQueue(ctx, "cancelled")
 	}
 
 	_ = workflow.Await(lasting, func() bool { return workflow.AllHandlersFinished(lasting) })
@@ -80,17 +84,33 @@ func (c *cluster) due() OperationKind {
 	switch {
 	case c.Deletion != nil, c.Record.Phase == state.Deleting && (c.Last == nil || !c.Last.Gone):
 		return DeleteOperation
+	case c.Active != nil:
+		return c.Active.Kind
 	case c.Record.Phase == state.Creating:
 		return CreateOperation
+	case len(c.Queue) > 0:
+		return c.Queue[0].Kind
 	}
 	return ""
 }
 
 // operate runs one operation to its end.
 func (c *cluster) operate(ctx workflow.Context, kind OperationKind) {
+	if kind == DeleteOperation {
+		c.close(ctx, c.Active, Cancelled, "the cluster is being deleted")
+		c.Active = nil
+	} else if c.Active == nil && kind != CreateOperation {
+		c.Active, c.Queue = new(c.Queue[0]), c.Queue[1:]
+		if err := c.takes(kind); err != nil {
+			c.close(ctx, c.Active, Refused, err.Error())
+			c.Active = nil
+			return
+		}
+	}
 	c.Operations++
 	c.running = &Operation{
 		Kind:       kind,
+		Request:    c.Active.ticket(),
 		WorkflowID: fmt.Sprintf("%s/%d-%s", workflow.GetInfo(ctx).WorkflowExecution.ID, c.Operations, kind),
 		StartedAt:  workflow.Now(ctx),
 	}
@@ -100,11 +120,8 @@ func (c *cluster) operate(ctx workflow.Context, kind OperationKind) {
 	}))
 	defer cancel()
 
-	var child workflow.ChildWorkflowFuture
-	if kind == DeleteOperation {
-		child = workflow.ExecuteChildWorkflow(childCtx, Delete, c.deleteInput())
-	} else {
-		child = workflow.ExecuteChildWorkflow(childCtx, Create, CreateInput{Record: c.Record, KeepOnFailure: c.KeepOnFailure})
+	child := c.start(childCtx, kind)
+	if kind != DeleteOperation {
 		// Cancelled before it has started, the child could not say what it left.
 		_ = child.GetChildWorkflowExecution().Get(lasting, nil)
 		_ = workflow.Await(ctx, func() bool { return child.IsReady() || c.cancelWanted || c.Deletion != nil })
@@ -120,12 +137,17 @@ func (c *cluster) operate(ctx workflow.Context, kind OperationKind) {
 	c.end(ctx, c.running, outcome)
 }
 
-func (c *cluster) deleteInput() DeleteInput {
-	in := DeleteInput{Record: c.Record}
-	if c.Deletion != nil {
-		in.Deletion = *c.Deletion
+func (c *cluster) start(ctx workflow.Context, kind OperationKind) workflow.ChildWorkflowFuture {
+	request := cmp.Or(c.Active, &Request{})
+	switch {
+	case kind == DeleteOperation:
+		return workflow.ExecuteChildWorkflow(ctx, Delete, DeleteInput{Record: c.Record, Deletion: *cmp.Or(c.Deletion, &Deletion{})})
+	case kind == TokenOperation:
+		return workflow.ExecuteChildWorkflow(ctx, SwapToken, TokenInput{Record: c.Record, Token: request.Token})
+	case kind == CreateOperation, !c.Record.Founder.Founded:
+		return workflow.ExecuteChildWorkflow(ctx, Create, CreateInput{Record: c.Record, Intent: request.Intent, KeepOnFailure: c.KeepOnFailure})
 	}
-	return in
+	return workflow.ExecuteChildWorkflow(ctx, Update, UpdateInput{Record: c.Record, Intent: request.Intent})
 }
 
 func (c *cluster) end(ctx workflow.Context, op *Operation, outcome Outcome) {
@@ -134,8 +156,15 @@ func (c *cluster) end(ctx workflow.Context, op *Operation, outcome Outcome) {
 	if op.Kind == DeleteOperation {
 		c.Deletion = nil
 	}
-	// A delete that was refused at the door leaves a running cluster as it was.
+	// A running cluster outlives a failed change, and a delete that was refused at the door.
 	if outcome.Failure != nil && c.Record.Phase != state.Running {
 		c.Record.Apply(state.Change{Phase: state.Failed}, op.EndedAt)
 	}
+	verdict, reason := outcome.verdict()
+	c.close(ctx, c.Active, verdict, reason)
+	c.Active = nil
+	if outcome.Gone {
+		c.dropQueue(ctx, "the cluster is gone")
+	}
+	c.takeStock(op)
 }

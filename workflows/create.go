@@ -5,35 +5,40 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/slipway/slipway/activities"
 	"github.com/slipway/slipway/internal/addons"
 	"github.com/slipway/slipway/internal/cloud"
-	"github.com/slipway/slipway/internal/kube"
 	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 )
 
-// CreateInput is a cluster to create. Its record may be that of a create which was cut short.
+// CreateInput is a cluster to create. Its record may be that of a create which was cut short,
+// or which failed and was kept; the intent may then bring a corrected file.
 type CreateInput struct {
 	Record        state.Record `json:"record"`
+	Intent        plan.Intent  `json:"intent,omitzero"`
 	KeepOnFailure bool         `json:"keepOnFailure,omitempty"`
 }
 
+// The kinds of resource that each stage makes.
+var (
+	foundationKinds = []cloud.Kind{cloud.Network, cloud.SSHKey, cloud.PlacementGroup, cloud.Firewall}
+	clusterKinds    = []cloud.Kind{cloud.LoadBalancer, cloud.Server}
+)
+
 type create struct {
-	*journal
-	plan  plan.Plan
-	nodes *crew
+	*works
 	// undo lists the kinds of resource that may exist, oldest first.
-	undo      []cloud.Kind
-	workloads []kube.Workload
+	undo []cloud.Kind
 }
 
 // Create is the saga that makes a cluster, or leaves nothing of it.
 func Create(ctx workflow.Context, in CreateInput) (Outcome, error) {
 	ctx = withTiming(ctx, in.Record.Cluster.Settings.Timing())
-	c := &create{journal: openJournal(ctx, in.Record), plan: plan.New(in.Record.Cluster.Spec, in.Record.Nodes)}
+	c := &create{works: openWorks(ctx, in.Record, in.Intent)}
 	defer c.flush(ctx)
+	if c.Cluster.Keys.Exist() {
+		c.undo = slices.Concat(foundationKinds, clusterKinds)
+	}
 
 	err := inOrder(ctx,
 		c.preflight,
@@ -55,96 +60,75 @@ func Create(ctx workflow.Context, in CreateInput) (Outcome, error) {
 
 // preflight ends with the keys on record, before anything is made that depends on them.
 func (c *create) preflight(ctx workflow.Context) error {
-	if c.Cluster.Keys.Exist() {
+	if c.Founder.Founded {
 		return nil
 	}
 	c.announce("preflight")
-	var pins state.Pins
-	var keys state.Keys
-	if err := sideBySide(ctx,
-		into(&pins, step{"preflight", checking}, act.Preflight, c.Cluster),
-		into(&keys, step{"generate keys", checking}, act.GenerateKeys, c.Cluster.Spec.Kubernetes.Distribution),
-	); err != nil {
+	keys := c.Cluster.Keys
+	tasks := []task{c.assess}
+	if !keys.Exist() {
+		tasks = append(tasks, into(&keys, step{"generate keys", checking}, act.GenerateKeys, c.Cluster.Spec.Kubernetes.Distribution))
+	}
+	if err := inOrder(ctx, func(ctx workflow.Context) error { return sideBySide(ctx, tasks...) }, c.clearAway); err != nil {
 		return err
 	}
-	c.editCluster(ctx, func(cluster *state.Cluster) { cluster.Pins, cluster.Keys = pins, keys })
-	c.write(ctx, state.Change{Nodes: c.plan.Add})
+	c.desired.Keys = keys
+	c.write(ctx, state.Change{Phase: state.Creating, Cluster: &c.desired, Nodes: c.plan.All().Arrivals()})
 	c.flush(ctx)
 	return nil
 }
 
-// layFoundation makes what a server needs at the moment it is ordered.
+// clearAway deletes the servers of an earlier try that the plan has no use for. No node has joined yet.
+func (c *create) clearAway(ctx workflow.Context) error {
+	return eachToItsEnd(ctx, forEach(c.plan.All().Departures(), func(m plan.Move) task {
+		return func(ctx workflow.Context) error {
+			if err := c.deleteServer(m.Remove)(ctx); err != nil {
+				return err
+			}
+			change := state.Change{Removed: []string{m.Remove.Name}}
+			if m.Remove.Name == c.Founder.Node {
+				change.Founder = &state.Founder{}
+			}
+			c.write(ctx, change)
+			return nil
+		}
+	})...)
+}
+
 func (c *create) layFoundation(ctx workflow.Context) error {
 	c.announce("network, firewalls, placement groups and SSH key")
-	c.undo = append(c.undo, cloud.Network, cloud.SSHKey, cloud.PlacementGroup, cloud.Firewall)
+	c.expect(foundationKinds)
+	return c.ensureFoundation(ctx, c.Nodes)
+}
 
-	infra := state.Infra{Firewalls: map[spec.Role]int64{}, PlacementGroups: map[string]int64{}}
-	tasks := []task{
-		into(&infra.NetworkID, step{"create the network", ordering}, act.EnsureNetwork, c.Cluster),
-		into(&infra.SSHKeyID, step{"upload the SSH key", ordering}, act.EnsureSSHKey, c.Cluster),
+// expect registers an undo before its step.
+func (c *create) expect(kinds []cloud.Kind) {
+	if !slices.Contains(c.undo, kinds[0]) {
+		c.undo = append(c.undo, kinds...)
 	}
-	for _, role := range c.plan.Roles {
-		tasks = append(tasks, func(ctx workflow.Context) (err error) {
-			infra.Firewalls[role], err = get(ctx, step{"create the firewall", ordering}, act.EnsureFirewall, activities.Firewall{Cluster: c.Cluster.Account(), Role: role})
-			return err
-		})
-	}
-	for _, name := range c.plan.PlacementGroups {
-		tasks = append(tasks, func(ctx workflow.Context) (err error) {
-			infra.PlacementGroups[name], err = get(ctx, step{"create the placement group", ordering}, act.EnsurePlacementGroup, activities.PlacementGroup{Cluster: c.Cluster.Account(), Name: name})
-			return err
-		})
-	}
-	if err := sideBySide(ctx, tasks...); err != nil {
-		return err
-	}
-	c.editCluster(ctx, func(cluster *state.Cluster) { cluster.Infra = infra })
-	return nil
 }
 
 // raiseCluster has no barrier: each node goes as far as it can by itself, and then waits to be let in.
 func (c *create) raiseCluster(ctx workflow.Context) error {
 	c.announce("servers")
-	c.undo = append(c.undo, cloud.LoadBalancer, cloud.Server)
-	c.nodes = newCrew(ctx, c.journal)
-	return sideBySide(ctx, c.nodes.build, c.formCluster)
+	c.expect(clusterKinds)
+	return sideBySide(ctx, c.buildAll, c.formCluster)
 }
 
 func (c *create) formCluster(ctx workflow.Context) error {
-	if err := inOrder(ctx, c.createLoadBalancer, c.nodes.found); err != nil {
+	if err := inOrder(ctx, c.ensureLoadBalancer, c.found); err != nil {
 		return err
 	}
 	c.announce("nodes and addons")
-	return sideBySide(ctx, c.nodes.admitWorkers, c.nodes.admitControlPlanes, c.installAddons)
-}
-
-func (c *create) createLoadBalancer(ctx workflow.Context) error {
-	if !c.Cluster.Spec.HasLoadBalancer() {
-		return nil
-	}
-	lb, err := get(ctx, step{"create the load balancer", ordering}, act.EnsureLoadBalancer, c.Cluster)
-	if err == nil {
-		c.editCluster(ctx, func(cluster *state.Cluster) { cluster.Infra.LoadBalancer = lb })
-	}
-	return err
+	return sideBySide(ctx, c.admitWorkers, c.admitControlPlanes, c.installAddons)
 }
 
 // installAddons waits only for the cloud controller. Without it no node gets ready, and that is not the nodes' fault.
-func (c *create) installAddons(ctx workflow.Context) (err error) {
-	via := activities.OnNode{Cluster: c.Cluster, Node: c.nodes.founder()}
-	if c.workloads, err = get(ctx, step{"apply the addons", onNode}, act.ApplyAddons, via); err != nil {
+func (c *create) installAddons(ctx workflow.Context) error {
+	if err := c.applyAddons(ctx); err != nil {
 		return err
 	}
 	return c.awaitRollouts(ctx, addons.CloudController)
-}
-
-func (c *create) awaitAddons(ctx workflow.Context) error {
-	c.announce("rollout of the addons")
-	return c.awaitRollouts(ctx, c.workloads...)
-}
-
-func (c *create) awaitRollouts(ctx workflow.Context, workloads ...kube.Workload) error {
-	return do(ctx, step{"roll out the addons", waiting}, act.AwaitRollouts, activities.Rollouts{Cluster: c.Cluster, Via: c.nodes.founder(), Workloads: workloads})
 }
 
 // rollBack undoes the steps in reverse, and then sweeps by label for whatever landed late.

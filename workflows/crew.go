@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"slices"
 
 	"go.temporal.io/sdk/workflow"
@@ -26,32 +27,29 @@ func newCrew(ctx workflow.Context, j *journal) *crew {
 	return c
 }
 
-// build returns when every node is ready, or one has failed and the others have stopped.
-func (c *crew) build(ctx workflow.Context) error {
-	// Control planes go first: when requests queue, theirs are on the critical path.
-	nodes := slices.Concat(c.Select(state.Node.IsControlPlane), c.Select(isWorker))
-	var tasks []task
-	for _, node := range nodes {
-		if node.Reached(state.Prepared) {
-			// After a restart every node is let in again, which changes nothing on one that is in.
-			node.Phase = state.Prepared
-			c.write(ctx, state.Change{Nodes: []state.Node{node}})
+// build returns when the node is Ready, or has failed for good.
+func (c *crew) build(node state.Node) task {
+	return func(ctx workflow.Context) error {
+		ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
+			WorkflowID:          workflow.GetInfo(ctx).WorkflowExecution.ID + "/" + node.Name,
+			WaitForCancellation: true,
+		})
+		in := NodeInput{Cluster: c.Cluster.For(node), Node: node, Marks: c.Cluster.Marks(c.Cluster.Pool(node))}
+		c.children[node.Name] = workflow.ExecuteChildWorkflow(ctx, Node, in)
+		if err := c.children[node.Name].Get(ctx, nil); err != nil {
+			return OutcomeOf("build "+node.Name, err).Failure
 		}
-		tasks = append(tasks, func(ctx workflow.Context) error { return c.buildNode(ctx, node) })
+		return nil
 	}
-	return sideBySide(ctx, tasks...)
 }
 
-func (c *crew) buildNode(ctx workflow.Context, node state.Node) error {
-	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID:          workflow.GetInfo(ctx).WorkflowExecution.ID + "/" + node.Name,
-		WaitForCancellation: true,
-	})
-	c.children[node.Name] = workflow.ExecuteChildWorkflow(ctx, Node, NodeInput{Cluster: c.Cluster.For(node), Node: node})
-	if err := c.children[node.Name].Get(ctx, nil); err != nil {
-		return OutcomeOf("build "+node.Name, err).Failure
-	}
-	return nil
+// buildAll returns when every node is ready, or one has failed and the others have stopped.
+func (c *crew) buildAll(ctx workflow.Context) error {
+	// After a restart every node is let in again, which changes nothing on one that is in.
+	c.setPhase(ctx, state.Prepared, c.Select(func(n state.Node) bool { return n.Reached(state.Prepared) })...)
+	// Control planes go first: when requests queue, theirs are on the critical path.
+	nodes := slices.Concat(c.Select(state.Node.IsControlPlane), c.Select(state.Node.IsWorker))
+	return sideBySide(ctx, forEach(nodes, c.build)...)
 }
 
 // found has the first prepared control plane start the cluster. If its server turns out bad, it reports
@@ -67,7 +65,10 @@ func (c *crew) found(ctx workflow.Context) error {
 		}
 		c.announce("first control plane")
 		founder := c.founder()
-		c.admit(ctx, founder)
+		c.editCluster(ctx, func(cluster *state.Cluster) {
+			cluster.API = cmp.Or(cluster.Infra.LoadBalancer.Addresses, founder.Addresses)
+		})
+		c.admit(ctx, founder, founder)
 		replaced := func() bool { return c.founder().Replaced > founder.Replaced }
 		if err := workflow.Await(ctx, func() bool { return replaced() || c.founder().Reached(state.Joined) }); err != nil {
 			return err
@@ -82,7 +83,7 @@ func (c *crew) found(ctx workflow.Context) error {
 
 // admitWorkers lets them all in at once. One that is still booting finds its grant waiting.
 func (c *crew) admitWorkers(ctx workflow.Context) error {
-	c.admit(ctx, c.Select(isWorker)...)
+	c.admit(ctx, c.founder(), c.Select(state.Node.IsWorker)...)
 	return nil
 }
 
@@ -93,7 +94,7 @@ func (c *crew) admitControlPlanes(ctx workflow.Context) error {
 		if err != nil {
 			return err
 		}
-		c.admit(ctx, next)
+		c.admit(ctx, c.founder(), next)
 		if err := workflow.Await(ctx, func() bool { return c.Node(next.Name).Reached(state.Joined) }); err != nil {
 			return err
 		}
@@ -112,19 +113,15 @@ func (c *crew) nextPrepared(ctx workflow.Context) (state.Node, error) {
 }
 
 // admit sends grants, but only once the record that justifies them is safe with the cluster's workflow.
-func (c *crew) admit(ctx workflow.Context, nodes ...state.Node) {
+func (c *crew) admit(ctx workflow.Context, via state.Node, nodes ...state.Node) {
 	c.flush(ctx)
-	g := grant{API: c.APIAddress(), Via: c.founder(), Founded: c.Founder.Founded}
-	var tasks []task
-	for _, node := range nodes {
-		tasks = append(tasks, func(ctx workflow.Context) error {
-			return c.children[node.Name].SignalChildWorkflow(ctx, grantSignal, g).Get(ctx, nil)
-		})
-	}
+	g := grant{API: c.Cluster.API, Via: via, Founded: c.Founder.Founded}
 	// A node that cannot be signalled has ended, and build reports why.
-	_ = eachToItsEnd(ctx, tasks...)
+	_ = eachToItsEnd(ctx, forEach(nodes, func(node state.Node) task {
+		return func(ctx workflow.Context) error {
+			return c.children[node.Name].SignalChildWorkflow(ctx, grantSignal, g).Get(ctx, nil)
+		}
+	})...)
 }
 
 func (c *crew) founder() state.Node { return c.Node(c.Founder.Node) }
-
-func isWorker(n state.Node) bool { return !n.IsControlPlane() }

@@ -27,19 +27,26 @@ func Delete(ctx workflow.Context, in DeleteInput) (Outcome, error) {
 	defer j.flush(ctx)
 
 	t := teardown{cluster: cluster.Account(), deleteVolumes: in.Deletion.DeleteVolumes}
-	controlPlanes := j.Select(func(n state.Node) bool { return n.IsControlPlane() && n.Reached(state.Joined) })
 	checks := []task{
-		into(&t.links, step{"find what the cluster made", removing}, act.ReadLinks, activities.Survey{Cluster: cluster, ControlPlanes: controlPlanes}),
+		into(&t.links, step{"find what the cluster made", removing}, act.ReadLinks, j.inCluster()),
 	}
 	if !in.Deletion.ByLabels {
 		checks = append(checks, run(step{"check who is in charge", removing}, act.CheckOwner, t.cluster))
 	}
-	outcome := Outcome{Failure: failureOf("", eachToItsEnd(ctx, checks...))}
-	if outcome.Failure == nil {
-		j.write(ctx, state.Change{Phase: state.Deleting})
-		j.announce("remove servers, load balancers and the network")
-		outcome = t.run(ctx)
+	if !cluster.Keys.Exist() {
+		// With no record to ask, the labels say whether it is protected.
+		checks = append(checks, run(step{"check its protection", removing}, act.CheckUnprotected, t.cluster))
 	}
+	if j.IsProtected() {
+		// The create that this delete was to stop has finished first.
+		return refuse(&Failure{Cause: "the cluster is protected", Advice: "Apply its file without `protect` first."})
+	}
+	if err := eachToItsEnd(ctx, checks...); err != nil {
+		return refuse(err)
+	}
+	j.write(ctx, state.Change{Phase: state.Deleting})
+	j.announce("remove servers, load balancers and the network")
+	outcome := t.run(ctx)
 	return outcome, outcome.err()
 }
 

@@ -78,6 +78,13 @@ func (o Outcome) err() error {
 	return temporal.NewNonRetryableApplicationError(o.Failure.Error(), failedType, nil, o)
 }
 
+// refuse ends an operation that has changed nothing.
+func refuse(err error) (Outcome, error) {
+	outcome := Outcome{Failure: failureOf("", err)}
+	outcome.Refused = !outcome.Failure.Cancelled
+	return outcome, outcome.err()
+}
+
 // OutcomeOf reads the outcome back from a workflow's error.
 func OutcomeOf(step string, err error) Outcome {
 	var outcome Outcome

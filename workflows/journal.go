@@ -3,6 +3,7 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/activities"
 	"github.com/slipway/slipway/internal/state"
 )
 
@@ -46,6 +47,34 @@ func (j *journal) editCluster(ctx workflow.Context, edit func(*state.Cluster)) {
 	cluster := j.Cluster
 	edit(&cluster)
 	j.write(ctx, state.Change{Cluster: &cluster})
+}
+
+// setPhase moves nodes on, or back.
+func (j *journal) setPhase(ctx workflow.Context, phase state.NodePhase, nodes ...state.Node) {
+	var moved []state.Node
+	for _, node := range nodes {
+		if recorded := j.Node(node.Name); recorded.Name != "" {
+			node = recorded
+		}
+		node.Phase = phase
+		moved = append(moved, node)
+	}
+	if len(moved) > 0 {
+		j.write(ctx, state.Change{Nodes: moved})
+	}
+}
+
+// inCluster is the way to Kubernetes as the record now stands.
+func (j *journal) inCluster() activities.InCluster {
+	return activities.InCluster{Cluster: j.Cluster, ControlPlanes: j.Select(state.Node.ServesAPI)}
+}
+
+func (j *journal) nodesInCluster(nodes ...state.Node) activities.Nodes {
+	return activities.Nodes{InCluster: j.inCluster(), Nodes: nodes}
+}
+
+func (j *journal) onNode(node state.Node) activities.OnNode {
+	return activities.OnNode{Cluster: j.Cluster.For(node), Node: node}
 }
 
 // announce names the step that status shows.

@@ -22,6 +22,7 @@ const (
 type NodeInput struct {
 	Cluster state.Cluster `json:"cluster"`
 	Node    state.Node    `json:"node"`
+	Marks   state.Marks   `json:"marks"`
 }
 
 // grant lets a node into the cluster. The founder's names itself as Via.
@@ -34,13 +35,15 @@ type grant struct {
 type node struct {
 	state.Node
 	cluster state.Cluster
+	marks   state.Marks
 	grant   *grant
 }
 
 // Node takes one node from nothing to Ready. It throws a bad server away and orders another, up to twice.
 func Node(ctx workflow.Context, in NodeInput) error {
 	ctx = withTiming(ctx, in.Cluster.Settings.Timing())
-	n := &node{Node: in.Node, cluster: in.Cluster}
+	n := &node{Node: in.Node, cluster: in.Cluster, marks: in.Marks}
+	n.Family = in.Cluster.Machine(in.Node).Family
 	for {
 		failure := failureOf("", n.build(ctx))
 		if failure != nil && failure.badNode && n.replaceable() {
@@ -58,7 +61,8 @@ func (n *node) build(ctx workflow.Context) error {
 		n.installFromRescue,
 		n.phase(state.Booting, n.logIn),
 		n.phase(state.Preparing, n.prepare),
-		n.phase(state.Prepared, n.awaitGrant),
+		n.phase(state.Prepared),
+		n.awaitGrant,
 		n.phase(state.Joining, n.join),
 		n.phase(state.Joined, n.awaitReady),
 		n.phase(state.Ready),
@@ -105,13 +109,24 @@ func (n *node) prepare(ctx workflow.Context) error {
 func (n *node) awaitGrant(ctx workflow.Context) error {
 	grants := workflow.GetSignalChannel(ctx, grantSignal)
 	err := workflow.Await(ctx, func() bool { return n.grant != nil || grants.Len() > 0 })
-	grants.ReceiveAsync(&n.grant)
-	return err
+	if grants.ReceiveAsync(&n.grant); err != nil {
+		return err
+	}
+	n.cluster.API = n.grant.API
+	if !n.Reached(state.Joining) {
+		n.APIAddress = n.grant.API.PrivateIPv4
+		if n.founds() {
+			n.APIAddress = n.PrivateIPv4
+		}
+	}
+	return nil
 }
+
+func (n *node) founds() bool { return n.grant.Via.Name == n.Name }
 
 func (n *node) join(ctx workflow.Context) error {
 	title := "join the cluster"
-	if n.grant.Via.Name == n.Name {
+	if n.founds() {
 		title = "start the first control plane"
 	}
 	return inOrder(ctx,
@@ -138,7 +153,8 @@ func (n *node) discard(ctx workflow.Context, cause *Failure) error {
 	if n.IsControlPlane() {
 		n.grant = nil
 	} else if n.Reached(state.Joining) {
-		if err := do(ctx, step{"forget the bad node", onNode}, act.ForgetNode, n.admission()); err != nil {
+		via := activities.InCluster{Cluster: n.cluster, ControlPlanes: []state.Node{n.grant.Via}}
+		if err := do(ctx, step{"forget the bad node", onNode}, act.ForgetNodes, activities.Nodes{InCluster: via, Nodes: []state.Node{n.Node}}); err != nil {
 			return err
 		}
 	}
@@ -163,5 +179,5 @@ func (n *node) sign(f *Failure) *Failure {
 func (n *node) input() activities.OnNode { return activities.OnNode{Cluster: n.cluster, Node: n.Node} }
 
 func (n *node) admission() activities.Admission {
-	return activities.Admission{OnNode: n.input(), API: n.grant.API, Via: n.grant.Via}
+	return activities.Admission{OnNode: n.input(), Marks: n.marks, Via: n.grant.Via}
 }

@@ -9,45 +9,58 @@ import (
 	"go.temporal.io/sdk/workflow"
 )
 
-// maxRefusals is how many refused signals status remembers.
-const maxRefusals = 10
-
-// request is something that can be asked of a cluster. Given the payload, check returns why not,
-// or the function that accepts it.
-type request struct {
+// door takes one kind of request. Given the payload, check returns why not, or the function that accepts it.
+type door struct {
 	name, description string
-	check             func(payload json.RawMessage) (accept func(), err error)
+	check             func(payload json.RawMessage) (acceptance, error)
 }
 
-func (c *cluster) requests() []request {
-	return []request{
-		{CancelRequest, "Stop the running create and undo it.", c.checkCancel},
+// acceptance returns the request's number.
+type acceptance func(workflow.Context) int
+
+func (c *cluster) doors() []door {
+	return []door{
+		{ScaleRequest, `Set a pool's size: {"pool": "web", "count": 5}.`, queued(c, c.scaleRequest)},
+		{ReplaceRequest, `Swap a node for a new one: {"node": "prod-web-1"}.`, queued(c, c.replaceRequest)},
+		{ApplyRequest, `Bring the cluster to a file, given as JSON. Add "slipway": {"yes": true} if that destroys anything.`, queued(c, applyRequest)},
+		{TokenRequest, "Swap the Hetzner token. `slipway token` sends it, sealed.", queued(c, tokenRequest)},
+		{CancelRequest, "Undo a create, or stop any other change at the next safe point. The queue is dropped.", c.checkCancel},
 		{DeleteRequest, `Delete the cluster: {"id": "<the id in its status>"}.`, c.checkDelete},
 	}
 }
 
-func (c *cluster) checkCancel(json.RawMessage) (func(), error) {
+func (c *cluster) checkCancel(json.RawMessage) (acceptance, error) {
 	switch {
 	case c.running != nil && c.running.Kind == DeleteOperation:
 		return nil, errors.New("a delete cannot be cancelled, as half a cluster is of no use")
-	case c.running == nil && c.due() != CreateOperation:
+	case c.running == nil && (c.due() == "" || c.due() == DeleteOperation):
 		return nil, errors.New("no operation is running")
 	}
-	return func() { c.cancelWanted = true }, nil
+	return func(ctx workflow.Context) int {
+		c.dropQueue(ctx, "cancelled")
+		c.cancelWanted = c.running != nil || c.due() != ""
+		return c.grant(ctx, CancelRequest)
+	}, nil
 }
 
-func (c *cluster) checkDelete(payload json.RawMessage) (func(), error) {
+func (c *cluster) checkDelete(payload json.RawMessage) (acceptance, error) {
 	var deletion Deletion
 	if err := decode(payload, &deletion); err != nil {
 		return nil, err
 	}
 	switch {
 	case deletion.ID == "" || deletion.ID != c.Record.Cluster.ID:
-		return nil, fmt.Errorf(`the request names the id %q, which is not this cluster's: send {"id": "<the id in its status>"}`, deletion.ID)
+		return nil, fmt.Errorf(`the request names the id %.64q, which is not this cluster's: send {"id": "<the id in its status>"}`, deletion.ID)
+	case c.Record.IsProtected():
+		return nil, errors.New("it is protected: apply its file without `protect` first")
 	case c.Deletion != nil && *c.Deletion != deletion:
 		return nil, errors.New("a delete with other options is running: wait for it to end")
 	}
-	return func() { c.Deletion = &deletion }, nil
+	return func(ctx workflow.Context) int {
+		c.Deletion = &deletion
+		c.dropQueue(ctx, "the cluster is being deleted")
+		return c.grant(ctx, DeleteRequest)
+	}, nil
 }
 
 // decode refuses a misspelt key, which would otherwise be dropped in silence.
@@ -66,13 +79,11 @@ func (c *cluster) listen(ctx workflow.Context) error {
 		workflow.SetQueryHandler(ctx, StatusQuery, c.status),
 		workflow.SetQueryHandler(ctx, RecordQuery, func() (Memory, error) { return c.Memory, nil }),
 	}
-	for _, r := range c.requests() {
-		errs = append(errs, workflow.SetUpdateHandlerWithOptions(ctx, r.name,
-			func(_ workflow.Context, payload json.RawMessage) error { return r.submit(payload) },
-			workflow.UpdateHandlerOptions{
-				Description: r.description,
-				Validator:   func(payload json.RawMessage) error { _, err := r.check(payload); return err },
-			}))
+	for _, d := range c.doors() {
+		errs = append(errs, workflow.SetUpdateHandlerWithOptions(ctx, d.name, d.submit, workflow.UpdateHandlerOptions{
+			Description: d.description,
+			Validator:   func(payload json.RawMessage) error { _, err := d.check(payload); return err },
+		}))
 	}
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		for signals := c.signals(ctx); ; {
@@ -82,12 +93,12 @@ func (c *cluster) listen(ctx workflow.Context) error {
 	return errors.Join(errs...)
 }
 
-func (r request) submit(payload json.RawMessage) error {
-	accept, err := r.check(payload)
-	if err == nil {
-		accept()
+func (d door) submit(ctx workflow.Context, payload json.RawMessage) (number int, err error) {
+	accept, err := d.check(payload)
+	if err != nil {
+		return 0, err
 	}
-	return err
+	return accept(ctx), nil
 }
 
 func (c *cluster) signals(ctx workflow.Context) workflow.Selector {
@@ -97,13 +108,13 @@ func (c *cluster) signals(ctx workflow.Context) workflow.Selector {
 		signal.ReceiveAsync(&entries)
 		c.takeDown(ctx, entries)
 	})
-	for _, r := range c.requests() {
-		channel := workflow.GetSignalChannelWithOptions(ctx, r.name, workflow.SignalChannelOptions{Description: r.description})
+	for _, d := range c.doors() {
+		channel := workflow.GetSignalChannelWithOptions(ctx, d.name, workflow.SignalChannelOptions{Description: d.description})
 		selector.AddReceive(channel, func(signal workflow.ReceiveChannel, _ bool) {
 			var payload json.RawMessage
 			signal.ReceiveAsync(&payload)
-			if err := r.submit(payload); err != nil {
-				c.Refused = append(c.Refused[max(0, len(c.Refused)-maxRefusals+1):], Refusal{r.name, err.Error(), workflow.Now(ctx)})
+			if _, err := d.submit(ctx, payload); err != nil {
+				c.close(ctx, &Request{Ticket: c.Ledger.issue(d.name, "")}, Refused, err.Error())
 			}
 		})
 	}

@@ -1,12 +1,15 @@
 package workflows
 
 import (
+	"fmt"
 	"net"
 	"net/netip"
 	"strconv"
+	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/cloud"
+	"go.temporal.io/sdk/workflow"
+
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 )
@@ -31,19 +34,28 @@ type Status struct {
 	Operation     *Operation   `json:"operation"`
 	LastOperation *Operation   `json:"lastOperation,omitempty"`
 	Pools         []PoolStatus `json:"pools"`
-	// Refused are the latest signals that were turned down. A signal has no other answer.
-	Refused []Refusal `json:"refused,omitempty"`
+	ExpiresAt     time.Time    `json:"expiresAt,omitzero"`
+	Protected     bool         `json:"protected,omitempty"`
+	// Queue is the requests that wait for their turn.
+	Queue    []Ticket `json:"queue,omitempty"`
+	Requests Ledger   `json:"requests"`
+	// Warnings are what needs a look. With any about the nodes, the phase is degraded.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // PoolStatus is one pool. Count is the number of nodes that it should have.
 type PoolStatus struct {
-	Name  string       `json:"name"`
-	Role  spec.Role    `json:"role"`
-	Type  string       `json:"type"`
-	Count int          `json:"count"`
-	Ready int          `json:"ready"`
-	Nodes []NodeStatus `json:"nodes"`
+	Name      string          `json:"name"`
+	Role      spec.Role       `json:"role"`
+	Type      string          `json:"type"`
+	Count     int             `json:"count"`
+	Autoscale *spec.Autoscale `json:"autoscale,omitempty"`
+	Ready     int             `json:"ready"`
+	Nodes     []NodeStatus    `json:"nodes"`
 }
+
+// NotReady is how status shows a node that was Ready and is no longer.
+const NotReady state.NodePhase = "notReady"
 
 // NodeStatus is one node.
 type NodeStatus struct {
@@ -51,55 +63,18 @@ type NodeStatus struct {
 	Phase    state.NodePhase `json:"phase"`
 	ServerID int64           `json:"serverID"`
 	Version  string          `json:"version"`
+	state.Offer
 	state.Addresses
 	Replaced    int    `json:"replaced,omitempty"`
 	ReplacedFor string `json:"replacedFor,omitempty"`
 }
 
-// OperationKind is what an operation does.
-type OperationKind string
-
-// The operations.
-const (
-	CreateOperation OperationKind = "create"
-	DeleteOperation OperationKind = "delete"
-)
-
-// Operation is one change to a cluster.
-type Operation struct {
-	Kind       OperationKind `json:"kind"`
-	WorkflowID string        `json:"workflowID,omitempty"`
-	Step       string        `json:"step,omitempty"`
-	StartedAt  time.Time     `json:"startedAt,omitzero"`
-	EndedAt    time.Time     `json:"endedAt,omitzero"`
-	Outcome
-}
-
-// Outcome is how an operation ended.
-type Outcome struct {
-	Failure *Failure `json:"failure,omitempty"`
-	// Gone means that the cluster is no more: it was deleted, or its create was undone.
-	Gone bool `json:"gone,omitempty"`
-	// UndoFailure is why a failed create could not be undone.
-	UndoFailure *Failure `json:"undoFailure,omitempty"`
-	// Left is what could not be removed, and Kept the volumes that were spared on purpose.
-	Left []cloud.Resource `json:"left,omitempty"`
-	Kept []cloud.Resource `json:"kept,omitempty"`
-}
-
-// Refusal is a signal that was turned down.
-type Refusal struct {
-	Signal string    `json:"signal"`
-	Reason string    `json:"reason"`
-	At     time.Time `json:"at"`
-}
-
 // Endpoint is the URL of the cluster's API, or empty while it has none.
-func Endpoint(r *state.Record) string {
-	if address := r.APIAddress().PublicIPv4; address != "" {
-		return "https://" + net.JoinHostPort(address, strconv.Itoa(state.APIPort))
+func Endpoint(c state.Cluster) string {
+	if c.API.PublicIPv4 == "" {
+		return ""
 	}
-	return ""
+	return "https://" + net.JoinHostPort(c.API.PublicIPv4, strconv.Itoa(state.APIPort))
 }
 
 func (c *cluster) status() (Status, error) {
@@ -109,32 +84,70 @@ func (c *cluster) status() (Status, error) {
 		Name: desired.Name, ID: r.Cluster.ID, Phase: r.Phase,
 		Distribution: desired.Kubernetes.Distribution, Version: r.Cluster.Pins.Release, Location: desired.Location,
 		Network: ranges.Network, PodCIDRs: []netip.Prefix{ranges.Pods}, ServiceCIDRs: []netip.Prefix{ranges.Services},
-		Endpoint: Endpoint(r), IPv4Address: r.APIAddress().PublicIPv4,
-		Labels: desired.Labels, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
-		Operation: c.running, LastOperation: c.Last, Refused: c.Refused, Pools: []PoolStatus{},
+		Endpoint: Endpoint(r.Cluster), IPv4Address: r.Cluster.API.PublicIPv4,
+		Labels: desired.Labels, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt, ExpiresAt: r.Cluster.ExpiresAt, Protected: r.IsProtected(),
+		Operation: c.running, LastOperation: c.Last, Requests: c.Ledger, Pools: []PoolStatus{},
 	}
 	if s.Labels == nil {
 		s.Labels = map[string]string{}
 	}
 	if kind := c.due(); s.Operation == nil && kind != "" {
-		s.Operation = &Operation{Kind: kind}
+		s.Operation = &Operation{Kind: kind, Request: c.Active.ticket()}
+	}
+	for _, request := range c.Queue {
+		s.Queue = append(s.Queue, request.Ticket)
 	}
 	for _, pool := range desired.Pools {
-		s.Pools = append(s.Pools, poolStatus(r, pool))
+		s.Pools = append(s.Pools, c.poolStatus(pool))
+	}
+	if r.Phase == state.Running {
+		s.Warnings = c.ailments(s)
+		if s.Operation != nil {
+			s.Phase = state.Updating
+		} else if len(s.Warnings) > 0 {
+			s.Phase = state.Degraded
+		}
+	}
+	if last := c.Last; last != nil && last.Failure != nil && !last.Failure.Cancelled && (!last.Refused || c.Setbacks > 0) {
+		cause, _, _ := strings.Cut(last.Failure.Cause, "\n")
+		s.Warnings = append(s.Warnings, fmt.Sprintf("the last %s failed: %s", last.Kind, cause))
 	}
 	return s, nil
 }
 
-func poolStatus(r *state.Record, pool spec.Pool) PoolStatus {
-	s := PoolStatus{Name: pool.Name, Role: pool.Role, Type: pool.Type, Count: pool.Count, Nodes: []NodeStatus{}}
-	for _, node := range r.Select(func(n state.Node) bool { return n.Pool == pool.Name }) {
+func (c *cluster) poolStatus(pool spec.Pool) PoolStatus {
+	s := PoolStatus{Name: pool.Name, Role: pool.Role, Type: pool.Type, Count: pool.Count, Autoscale: pool.Autoscale, Nodes: []NodeStatus{}}
+	for _, node := range c.Record.InPool(pool.Name) {
+		if _, troubled := c.Health.Nodes[node.Name]; troubled && node.Phase == state.Ready {
+			node.Phase = NotReady
+		}
 		s.Nodes = append(s.Nodes, NodeStatus{
-			Name: node.Name, Phase: node.Phase, ServerID: node.ServerID, Version: r.Cluster.Pins.Release,
-			Addresses: node.Addresses, Replaced: node.Replaced, ReplacedFor: node.ReplacedFor,
+			Name: node.Name, Phase: node.Phase, ServerID: node.ServerID, Version: node.Recipe.Release,
+			Offer: node.Offer, Addresses: node.Addresses, Replaced: node.Replaced, ReplacedFor: node.ReplacedFor,
 		})
 		if node.Phase == state.Ready {
 			s.Ready++
 		}
 	}
 	return s
+}
+
+// ailments are the ways in which a running cluster falls short of its desired state.
+func (c *cluster) ailments(s Status) (found []string) {
+	if c.Health.Unreachable != "" {
+		found = append(found, "no control plane answers: "+c.Health.Unreachable)
+	}
+	for _, name := range workflow.DeterministicKeys(c.Health.Nodes) {
+		trouble := c.Health.Nodes[name]
+		found = append(found, fmt.Sprintf("node %s is NotReady since %s: %s", name, trouble.Since.UTC().Format(time.RFC3339), trouble.Reason))
+	}
+	if c.Health.HeldBack != "" {
+		found = append(found, "autoRepair holds back: "+c.Health.HeldBack)
+	}
+	for _, pool := range s.Pools {
+		if s.Operation == nil && len(pool.Nodes) != pool.Count {
+			found = append(found, fmt.Sprintf("pool %s should have %d nodes, and has %d: `slipway apply` puts that right", pool.Name, pool.Count, len(pool.Nodes)))
+		}
+	}
+	return found
 }

@@ -18,6 +18,8 @@ var act *activities.Activities
 type attempts int32
 
 const (
+	// once is for what may fail without harm.
+	once attempts = 1
 	// checking has nothing to lose, and a person is waiting for the answer.
 	checking attempts = 5
 	// ordering rides out some minutes of trouble at Hetzner. More would look like abuse.
@@ -74,67 +76,4 @@ func (s step) failure(err error) error {
 		return nil
 	}
 	return failureOf(s.title, err)
-}
-
-// task is a part of a workflow.
-type task func(workflow.Context) error
-
-// run makes a task of a step.
-func run[In any](s step, activity func(context.Context, In) error, in In) task {
-	return func(ctx workflow.Context) error { return do(ctx, s, activity, in) }
-}
-
-// into makes a task of a step, and stores its result.
-func into[In, Out any](out *Out, s step, activity func(context.Context, In) (Out, error), in In) task {
-	return func(ctx workflow.Context) (err error) {
-		*out, err = get(ctx, s, activity, in)
-		return err
-	}
-}
-
-// inOrder runs tasks one after the other, up to the first that fails.
-func inOrder(ctx workflow.Context, tasks ...task) error {
-	for _, next := range tasks {
-		if err := next(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// sideBySide runs tasks at once. The first to fail cancels the rest, and all have ended when it returns.
-func sideBySide(ctx workflow.Context, tasks ...task) error {
-	ctx, cancel := workflow.WithCancel(ctx)
-	defer cancel()
-	return runAll(ctx, cancel, tasks)
-}
-
-// eachToItsEnd runs tasks at once, whether or not others fail, and returns the first failure.
-func eachToItsEnd(ctx workflow.Context, tasks ...task) error { return runAll(ctx, func() {}, tasks) }
-
-func runAll(ctx workflow.Context, onFailure func(), tasks []task) (first error) {
-	all := workflow.NewWaitGroup(ctx)
-	for _, one := range tasks {
-		all.Go(ctx, func(ctx workflow.Context) {
-			if err := one(ctx); err != nil && first == nil {
-				first = err
-				onFailure()
-			}
-		})
-	}
-	all.Wait(ctx)
-	return first
-}
-
-// uncancellable is for what must go on after a cancel.
-func uncancellable(ctx workflow.Context) workflow.Context {
-	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	return ctx
-}
-
-// tellParent signals the workflow that started this one, and returns once it has the signal.
-// A parent that is gone takes its children with it, so a failure needs no handling.
-func tellParent[T any](ctx workflow.Context, signal string, payload T) {
-	ctx, parent := uncancellable(ctx), workflow.GetInfo(ctx).ParentWorkflowExecution
-	_ = workflow.SignalExternalWorkflow(ctx, parent.ID, parent.RunID, signal, payload).Get(ctx, nil)
 }

@@ -2,8 +2,11 @@
 package addons
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -41,6 +44,27 @@ func For(c state.Cluster, traits distro.Traits) []Addon {
 		addons = append(addons, csi)
 	}
 	return addons
+}
+
+// Describe returns what the record keeps of a cluster's addons.
+func Describe(c state.Cluster, addons []Addon) state.Addons {
+	var described state.Addons
+	digest := sha256.New()
+	for _, addon := range addons {
+		described.Names = append(described.Names, addon.Name)
+		digest.Write(document(c.Pins.Addons[addon.Name]))
+		digest.Write(document(addon.patches(c)))
+	}
+	described.Digest = hex.EncodeToString(digest.Sum(nil))
+	return described
+}
+
+// Dropped returns the addons that are in the cluster and no longer wanted.
+func Dropped(c state.Cluster, wanted []Addon) []Addon {
+	return slices.DeleteFunc([]Addon{csi}, func(addon Addon) bool {
+		isIt := func(other Addon) bool { return other.Name == addon.Name }
+		return !slices.Contains(c.Addons.Names, addon.Name) || slices.ContainsFunc(wanted, isIt)
+	})
 }
 
 // kustomizing guards the schema that kustomize keeps in a global.
@@ -90,6 +114,12 @@ func kustomize(files map[string][]byte) ([]*unstructured.Unstructured, error) {
 		objects = append(objects, object)
 	}
 	return objects, nil
+}
+
+// restartWithSecret rolls a workload when hetznerSecret changes, since its pods read that only as they start.
+func restartWithSecret(c state.Cluster, w kube.Workload) types.Patch {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s %d", c.Settings.Token, c.Infra.NetworkID))
+	return annotatePods(w, "slipway/secret", hex.EncodeToString(digest[:8]))
 }
 
 // hetznerSecret is what the cloud controller and the CSI driver both read.

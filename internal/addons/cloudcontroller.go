@@ -14,6 +14,7 @@ var CloudController = kube.Workload{Kind: "Deployment", Namespace: "kube-system"
 var cloudController = Addon{Name: "cloud-controller", patches: func(c state.Cluster) []types.Patch {
 	container := CloudController.Name
 	return []types.Patch{
+		restartWithSecret(c, CloudController),
 		appendArg(CloudController, container, "--cluster-cidr="+c.Ranges.Pods.String()),
 		setEnv(CloudController, container,
 			// Flannel carries pod traffic itself, so the network needs no routes.

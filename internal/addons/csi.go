@@ -9,9 +9,15 @@ import (
 	"github.com/slipway/slipway/internal/state"
 )
 
+// CSIDriver is the name by which PersistentVolumes know the CSI addon.
+const CSIDriver = "csi.hetzner.cloud"
+
 var csi = Addon{Name: "csi", patches: func(c state.Cluster) []types.Patch {
 	controller := kube.Workload{Kind: "Deployment", Namespace: "kube-system", Name: "hcloud-csi-controller"}
 	// Volumes outlive the cluster, and only these labels then say whose they were.
 	labels := cloud.LabelCluster + "=" + c.Spec.Name + "," + cloud.LabelID + "=" + c.ID
-	return []types.Patch{setEnv(controller, "hcloud-csi-driver", corev1.EnvVar{Name: "HCLOUD_VOLUME_EXTRA_LABELS", Value: labels})}
+	return []types.Patch{
+		restartWithSecret(c, controller),
+		setEnv(controller, "hcloud-csi-driver", corev1.EnvVar{Name: "HCLOUD_VOLUME_EXTRA_LABELS", Value: labels}),
+	}
 }}

@@ -18,6 +18,14 @@ func setEnv(w kube.Workload, container string, env ...corev1.EnvVar) types.Patch
 		w.Kind, w.Namespace, w.Name, container, document(env))}
 }
 
+// annotatePods sets an annotation in a workload's pod template.
+func annotatePods(w kube.Workload, key, value string) types.Patch {
+	return types.Patch{Patch: fmt.Sprintf(
+		`{"apiVersion": "apps/v1", "kind": %q, "metadata": {"namespace": %q, "name": %q},
+		"spec": {"template": {"metadata": {"annotations": {%q: %q}}}}}`,
+		w.Kind, w.Namespace, w.Name, key, value)}
+}
+
 // appendArg adds an argument to a workload's first container, where it wins over an earlier one of the
 // same name. A merge patch would replace the whole list.
 func appendArg(w kube.Workload, container, arg string) types.Patch {

@@ -168,3 +168,8 @@ func (p *Project) act(ctx context.Context, request func() (*hcloud.Action, error
 		}
 	}
 }
+
+// started drops the response from a call that starts an action.
+func started(action *hcloud.Action, _ *hcloud.Response, err error) (*hcloud.Action, error) {
+	return action, err
+}

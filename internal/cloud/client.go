@@ -6,7 +6,9 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"strconv"
 	"sync"
+	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -19,10 +21,14 @@ import (
 const (
 	LabelCluster = "slipway/cluster"
 	LabelID      = "slipway/id"
-	LabelPool    = "slipway/pool"
+	LabelPool    = state.PoolLabel
 	LabelRole    = "slipway/role"
 	// LabelOwner, on the network, names the engine in charge.
 	LabelOwner = "slipway/owner"
+	// LabelExpires is the Unix time after which gc may remove the cluster.
+	LabelExpires = "slipway/expires"
+	// LabelProtect marks the delete protection that slipway has set, and so may lift.
+	LabelProtect = "slipway/protect"
 )
 
 // access is the way into one Hetzner project.
@@ -66,7 +72,7 @@ func (ps *Projects) Open(key *secret.Key, settings state.Settings) (*Project, er
 
 // Cluster returns a cluster's share of the project.
 func (p *Project) Cluster(c state.Cluster) Cluster {
-	return Cluster{Project: p, Name: c.Spec.Name, ID: c.ID, Labels: c.Spec.Labels}
+	return Cluster{Project: p, Name: c.Spec.Name, ID: c.ID, Labels: c.Spec.Labels, protect: c.Spec.Protect, expiresAt: c.ExpiresAt}
 }
 
 func newProject(way access) *Project {
@@ -88,6 +94,9 @@ type Cluster struct {
 	Labels map[string]string
 	// Repeat says that an earlier attempt at this step may have got part of the way.
 	Repeat bool
+
+	protect   bool
+	expiresAt time.Time
 }
 
 // labels returns the user's labels with the extra ones and the cluster's own over them.
@@ -98,6 +107,12 @@ func (c Cluster) labels(extra ...map[string]string) map[string]string {
 		maps.Copy(all, labels)
 	}
 	all[LabelCluster], all[LabelID] = c.Name, c.ID
+	if c.protect {
+		all[LabelProtect] = "true"
+	}
+	if !c.expiresAt.IsZero() {
+		all[LabelExpires] = strconv.FormatInt(c.expiresAt.Unix(), 10)
+	}
 	return all
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 )
@@ -31,19 +30,7 @@ func (c Cluster) EnsureNetwork(ctx context.Context, ranges state.Ranges, zone, o
 	if err != nil {
 		return 0, err
 	}
-	return network.ID, nil
-}
-
-// CheckOwner refuses a cluster that another engine has taken charge of.
-func (c Cluster) CheckOwner(ctx context.Context, owner string) error {
-	networks, err := c.networks(ctx)
-	for _, network := range networks {
-		if other := network.Labels[LabelOwner]; other != owner {
-			return fault.Permanentf("Run the command there. If that engine is gone for good, `slipway delete "+c.Name+" --id "+c.ID+"` goes by labels alone.",
-				"engine %q is in charge of the cluster, not this one (%s)", other, owner)
-		}
-	}
-	return err
+	return network.ID, c.protectIfAsked(ctx, networkResource(network))
 }
 
 func (c Cluster) networks(ctx context.Context) ([]*hcloud.Network, error) {
@@ -53,18 +40,23 @@ func (c Cluster) networks(ctx context.Context) ([]*hcloud.Network, error) {
 
 func (c Cluster) firewallName(role spec.Role) string { return c.Name + "-" + string(role) }
 
-// EnsureFirewall makes a role's firewall. Traffic between nodes takes the private network, which it does not cover.
-func (c Cluster) EnsureFirewall(ctx context.Context, role spec.Role) (int64, error) {
+// firewallRules are all that a role admits. Traffic between nodes takes the private network, which no firewall covers.
+func firewallRules(role spec.Role) []hcloud.FirewallRule {
 	rules := []hcloud.FirewallRule{allow("ICMP", hcloud.FirewallRuleProtocolICMP, nil), allow("SSH", hcloud.FirewallRuleProtocolTCP, new("22"))}
 	if role == spec.ControlPlane {
 		rules = append(rules, allow("Kubernetes API", hcloud.FirewallRuleProtocolTCP, new(strconv.Itoa(state.APIPort))))
 	}
+	return rules
+}
+
+// EnsureFirewall makes a role's firewall.
+func (c Cluster) EnsureFirewall(ctx context.Context, role spec.Role) (int64, error) {
 	name := c.firewallName(role)
 	firewall, _, err := ensure(ctx, c, order[hcloud.Firewall]{
 		kind: Firewall, name: name, find: c.api.Firewall.GetByName,
 		labels: func(f *hcloud.Firewall) map[string]string { return f.Labels },
 		create: func() (*hcloud.Firewall, error) {
-			result, _, err := c.api.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: name, Rules: rules, Labels: c.labels()})
+			result, _, err := c.api.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: name, Rules: firewallRules(role), Labels: c.labels()})
 			if err != nil {
 				return nil, err
 			}

@@ -3,11 +3,9 @@ package cloud
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strconv"
-
-	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"time"
 )
 
 // Resources returns all that the cluster has in the project, with what its links lead to.
@@ -44,6 +42,25 @@ type Found struct {
 	Name      string     `json:"name"`
 	ID        string     `json:"id"`
 	Resources []Resource `json:"resources"`
+	// ExpiresAt is zero unless every resource that slipway made says when the cluster may go.
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+}
+
+// expiry is the latest that the labels give. One without a label means that a change to the key was cut short.
+func expiry(resources []Resource) (at time.Time) {
+	for _, r := range resources {
+		if r.Kind == Volume {
+			continue
+		}
+		seconds, err := strconv.ParseInt(r.labels[LabelExpires], 10, 64)
+		if err != nil {
+			return time.Time{}
+		}
+		if labelled := time.Unix(seconds, 0).UTC(); labelled.After(at) {
+			at = labelled
+		}
+	}
+	return at
 }
 
 // Clusters returns every cluster that has anything in the project.
@@ -62,61 +79,9 @@ func (p *Project) Clusters(ctx context.Context) ([]Found, error) {
 		}
 		clusters[index[id]].Resources = append(clusters[index[id]].Resources, r)
 	}
+	for i, found := range clusters {
+		clusters[i].ExpiresAt = expiry(found.Resources)
+	}
 	slices.SortFunc(clusters, func(a, b Found) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	return clusters, nil
-}
-
-// Prices is Hetzner's price list for the project.
-type Prices struct{ list schema.Pricing }
-
-// Prices reads the price list. It takes the wire form, as the library's own conversion can panic on it.
-func (p *Project) Prices(ctx context.Context) (Prices, error) {
-	req, err := p.api.NewRequest(ctx, http.MethodGet, "/pricing", nil)
-	if err != nil {
-		return Prices{}, err
-	}
-	var answer schema.PricingGetResponse
-	_, err = p.api.Do(req, &answer)
-	return Prices{answer.Pricing}, explain(err, "read the prices")
-}
-
-// Currency is that of every price.
-func (p Prices) Currency() string { return p.list.Currency }
-
-// Monthly is a resource's list price for a month, before tax. It is zero for what is free.
-func (p Prices) Monthly(r Resource) float64 {
-	switch r.Kind {
-	case Volume:
-		return amount(p.list.Volume.PricePerGBPerMonth.Net) * float64(r.SizeGB)
-	case Server:
-		for _, t := range p.list.ServerTypes {
-			for _, price := range t.Prices {
-				if t.Name == r.Type && price.Location == r.Location {
-					return amount(price.PriceMonthly.Net)
-				}
-			}
-		}
-	case LoadBalancer:
-		for _, t := range p.list.LoadBalancerTypes {
-			for _, price := range t.Prices {
-				if t.Name == r.Type && price.Location == r.Location {
-					return amount(price.PriceMonthly.Net)
-				}
-			}
-		}
-	case PrimaryIP:
-		for _, t := range p.list.PrimaryIPs {
-			for _, price := range t.Prices {
-				if t.Type == r.Type && price.Location == r.Location {
-					return amount(price.PriceMonthly.Net)
-				}
-			}
-		}
-	}
-	return 0
-}
-
-func amount(decimal string) float64 {
-	value, _ := strconv.ParseFloat(decimal, 64)
-	return value
 }

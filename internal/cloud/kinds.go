@@ -42,7 +42,8 @@ type Resource struct {
 	Location string `json:"location,omitempty"`
 	SizeGB   int    `json:"sizeGB,omitempty"`
 
-	labels map[string]string
+	labels    map[string]string
+	protected bool
 	// parts go with the resource, and are billed beside it.
 	parts []Resource
 	// volumes are those attached to a server.
@@ -100,7 +101,7 @@ func (p *Project) listKind(ctx context.Context, kind Kind, opts hcloud.ListOpts)
 		return each(all, func(r *hcloud.SSHKey) Resource { return named(r.ID, r.Name, r.Labels) }), err
 	case Network:
 		all, err := p.api.Network.AllWithOpts(ctx, hcloud.NetworkListOpts{ListOpts: opts})
-		return each(all, func(r *hcloud.Network) Resource { return named(r.ID, r.Name, r.Labels) }), err
+		return each(all, networkResource), err
 	}
 	return nil, fmt.Errorf("a %s is not found by label", kind)
 }
@@ -140,7 +141,7 @@ func (p *Project) requestDelete(ctx context.Context, r Resource) (*hcloud.Action
 }
 
 func serverResource(s *hcloud.Server) Resource {
-	r := Resource{Kind: Server, ID: s.ID, Name: s.Name, Type: s.ServerType.Name, Location: s.Location.Name, labels: s.Labels}
+	r := Resource{Kind: Server, ID: s.ID, Name: s.Name, Type: s.ServerType.Name, Location: s.Location.Name, labels: s.Labels, protected: s.Protection.Delete}
 	if ip := s.PublicNet.IPv4; !ip.IsUnspecified() {
 		r.parts = []Resource{{Kind: PrimaryIP, ID: ip.ID, Name: ip.IP.String(), Type: "ipv4", Location: r.Location}}
 	}
@@ -149,7 +150,14 @@ func serverResource(s *hcloud.Server) Resource {
 }
 
 func loadBalancerResource(lb *hcloud.LoadBalancer) Resource {
-	return Resource{Kind: LoadBalancer, ID: lb.ID, Name: lb.Name, Type: lb.LoadBalancerType.Name, Location: lb.Location.Name, labels: lb.Labels}
+	return Resource{
+		Kind: LoadBalancer, ID: lb.ID, Name: lb.Name, Type: lb.LoadBalancerType.Name, Location: lb.Location.Name,
+		labels: lb.Labels, protected: lb.Protection.Delete,
+	}
+}
+
+func networkResource(n *hcloud.Network) Resource {
+	return Resource{Kind: Network, ID: n.ID, Name: n.Name, labels: n.Labels, protected: n.Protection.Delete}
 }
 
 func volumeResource(v *hcloud.Volume) Resource {

@@ -13,11 +13,16 @@ import (
 
 const loadBalancerType = "lb11"
 
-func (c Cluster) loadBalancerName() string { return c.Name + "-api" }
+// loadBalancerName has the location, so that a new one can stand beside the old when that changes.
+func (c Cluster) loadBalancerName(location string) string { return c.Name + "-api-" + location }
+
+func (c Cluster) controlPlaneSelector() string {
+	return c.selector() + "," + LabelRole + "=" + string(spec.ControlPlane)
+}
 
 // EnsureLoadBalancer makes the API's load balancer. It finds control planes by label, so it need not wait for them.
 func (c Cluster) EnsureLoadBalancer(ctx context.Context, location string, networkID int64) (state.LoadBalancer, error) {
-	name := c.loadBalancerName()
+	name := c.loadBalancerName(location)
 	var actions []*hcloud.Action
 	lb, adopted, err := ensure(ctx, c, order[hcloud.LoadBalancer]{
 		kind: LoadBalancer, name: name, find: c.api.LoadBalancer.GetByName,
@@ -40,7 +45,7 @@ func (c Cluster) EnsureLoadBalancer(ctx context.Context, location string, networ
 	if err := c.actions.wait(ctx, actions...); err != nil {
 		if isBusy(err) {
 			// Half made, it is of no use. The next attempt starts afresh.
-			if err := c.remove(ctx, Resource{Kind: LoadBalancer, ID: lb.ID, Name: name}); err != nil {
+			if err := c.remove(ctx, loadBalancerResource(lb)); err != nil {
 				return state.LoadBalancer{}, err
 			}
 		}
@@ -56,37 +61,49 @@ func (c Cluster) EnsureLoadBalancer(ctx context.Context, location string, networ
 		PublicIPv4:  lb.PublicNet.IPv4.IP.String(),
 		PublicIPv6:  lb.PublicNet.IPv6.IP.String(),
 		PrivateIPv4: lb.PrivateNet[0].IP.String(),
-	}}, nil
+	}}, c.protectIfAsked(ctx, loadBalancerResource(lb))
 }
 
 func (c Cluster) loadBalancerOptions(location string, networkID int64) hcloud.LoadBalancerCreateOpts {
+	service := apiService()
+	check := service.HealthCheck
 	return hcloud.LoadBalancerCreateOpts{
-		Name:             c.loadBalancerName(),
+		Name:             c.loadBalancerName(location),
 		LoadBalancerType: &hcloud.LoadBalancerType{Name: loadBalancerType},
 		Location:         &hcloud.Location{Name: location},
 		Network:          &hcloud.Network{ID: networkID},
 		Labels:           c.labels(),
 		Targets: []hcloud.LoadBalancerCreateOptsTarget{{
 			Type:          hcloud.LoadBalancerTargetTypeLabelSelector,
-			LabelSelector: hcloud.LoadBalancerCreateOptsTargetLabelSelector{Selector: c.selector() + "," + LabelRole + "=" + string(spec.ControlPlane)},
+			LabelSelector: hcloud.LoadBalancerCreateOptsTargetLabelSelector{Selector: c.controlPlaneSelector()},
 			UsePrivateIP:  new(true),
 		}},
 		Services: []hcloud.LoadBalancerCreateOptsService{{
-			Protocol:        hcloud.LoadBalancerServiceProtocolTCP,
-			ListenPort:      new(state.APIPort),
-			DestinationPort: new(state.APIPort),
-			Proxyprotocol:   new(false),
-			// The quickest check that Hetzner allows. k3s answers an anonymous caller with 401.
+			Protocol: service.Protocol, ListenPort: service.ListenPort, DestinationPort: service.DestinationPort, Proxyprotocol: service.Proxyprotocol,
 			HealthCheck: &hcloud.LoadBalancerCreateOptsServiceHealthCheck{
-				Protocol: hcloud.LoadBalancerServiceProtocolHTTP,
-				Port:     new(state.APIPort),
-				Interval: new(3 * time.Second),
-				Timeout:  new(3 * time.Second),
-				Retries:  new(1),
-				HTTP: &hcloud.LoadBalancerCreateOptsServiceHealthCheckHTTP{
-					Domain: new(state.APIName), Path: new("/readyz"), TLS: new(true), StatusCodes: []string{"200", "401"},
-				},
+				Protocol: check.Protocol, Port: check.Port, Interval: check.Interval, Timeout: check.Timeout, Retries: check.Retries,
+				HTTP: (*hcloud.LoadBalancerCreateOptsServiceHealthCheckHTTP)(check.HTTP),
 			},
 		}},
+	}
+}
+
+// apiService has the quickest check that Hetzner allows. k3s answers an anonymous caller with 401.
+func apiService() hcloud.LoadBalancerAddServiceOpts {
+	return hcloud.LoadBalancerAddServiceOpts{
+		Protocol:        hcloud.LoadBalancerServiceProtocolTCP,
+		ListenPort:      new(state.APIPort),
+		DestinationPort: new(state.APIPort),
+		Proxyprotocol:   new(false),
+		HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{
+			Protocol: hcloud.LoadBalancerServiceProtocolHTTP,
+			Port:     new(state.APIPort),
+			Interval: new(3 * time.Second),
+			Timeout:  new(3 * time.Second),
+			Retries:  new(1),
+			HTTP: &hcloud.LoadBalancerAddServiceOptsHealthCheckHTTP{
+				Domain: new(state.APIName), Path: new("/readyz"), TLS: new(true), StatusCodes: []string{"200", "401"},
+			},
+		},
 	}
 }

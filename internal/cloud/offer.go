@@ -3,7 +3,6 @@ package cloud
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -86,23 +85,33 @@ func (o Offer) Zone(location string) (string, error) {
 	return "", fault.Permanentf("Set location to one of "+strings.Join(known, ", ")+".", "Hetzner has no location %q", location)
 }
 
-// Type returns a server type of the location. It must be in stock only if a server is to be ordered now.
-func (o Offer) Type(name, location string, ordering bool) (ServerType, error) {
-	var inStock []string
-	problem := fmt.Sprintf("Hetzner sells no server type %q", name)
-	for _, t := range o.types {
-		if t.Name == name && t.Location == location && (t.InStock || !ordering) {
-			return t, nil
-		}
-		if t.Location == location && t.InStock {
-			inStock = append(inStock, t.Name)
-		}
-		if t.Name == name && t.Location == location {
-			problem = fmt.Sprintf("server type %s is out of stock", name)
+// Sold returns the server types of these names at these locations, by name and then by location.
+func (o Offer) Sold(names, locations []string) []ServerType {
+	var sold []ServerType
+	for _, name := range names {
+		for _, location := range locations {
+			if i := slices.IndexFunc(o.types, func(t ServerType) bool { return t.Name == name && t.Location == location }); i >= 0 {
+				sold = append(sold, o.types[i])
+			}
 		}
 	}
-	return ServerType{}, fault.Permanentf("Choose another location, or a type that is in stock there: "+cmp.Or(strings.Join(inStock, ", "), "none")+".",
-		"%s in %s", problem, location)
+	return sold
+}
+
+// Lacks explains that no server of these types can be had at these locations.
+func (o Offer) Lacks(names, locations []string) error {
+	var inStock []string
+	for _, t := range o.types {
+		if t.InStock && slices.Contains(locations, t.Location) && !slices.Contains(inStock, t.Name) {
+			inStock = append(inStock, t.Name)
+		}
+	}
+	problem := "server type %s is out of stock in %s"
+	if len(o.Sold(names, locations)) == 0 {
+		problem = `Hetzner sells no server type "%s" in %s`
+	}
+	return fault.Permanentf("Choose another location, or a type that is in stock there: "+cmp.Or(strings.Join(inStock, ", "), "none")+".",
+		problem, strings.Join(names, " or "), strings.Join(locations, " or "))
 }
 
 // Cheapest returns the cheapest server type in stock with at least this much, anywhere in a network zone.
@@ -151,7 +160,8 @@ const maxPlacementGroups = 50
 type Needs struct {
 	Servers, PlacementGroups []string
 	Roles                    []spec.Role
-	LoadBalancer             bool
+	// LoadBalancer is the location of one, if it needs one.
+	LoadBalancer string
 }
 
 // CheckRoom refuses a cluster whose name, or a name that it needs, is taken, and one that passes a fixed limit.
@@ -164,8 +174,8 @@ func (c Cluster) CheckRoom(ctx context.Context, needs Needs) error {
 		Server: needs.Servers, PlacementGroup: needs.PlacementGroups, Firewall: each(needs.Roles, c.firewallName),
 		Network: {c.Name}, SSHKey: {c.Name},
 	}
-	if needs.LoadBalancer {
-		wanted[LoadBalancer] = []string{c.loadBalancerName()}
+	if needs.LoadBalancer != "" {
+		wanted[LoadBalancer] = []string{c.loadBalancerName(needs.LoadBalancer)}
 	}
 	groups := len(needs.PlacementGroups)
 	for _, other := range others {

@@ -3,12 +3,14 @@ package cloud
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/state"
 )
 
 // labelServiceUID is the only mark on what the cloud controller makes for a Service.
@@ -87,6 +89,20 @@ func (c Cluster) Remove(ctx context.Context, kind Kind) error {
 	return c.remove(ctx, resources...)
 }
 
+// Prune deletes the cluster's load balancers, firewalls and placement groups that are not among these.
+func (c Cluster) Prune(ctx context.Context, keep state.Infra) error {
+	resources, err := c.list(ctx, c.selector(), LoadBalancer, Firewall, PlacementGroup)
+	if err != nil {
+		return err
+	}
+	kept := map[Kind][]int64{
+		LoadBalancer:   {keep.LoadBalancer.ID},
+		Firewall:       slices.Collect(maps.Values(keep.Firewalls)),
+		PlacementGroup: slices.Collect(maps.Values(keep.PlacementGroups)),
+	}
+	return c.remove(ctx, slices.DeleteFunc(resources, func(r Resource) bool { return slices.Contains(kept[r.Kind], r.ID) })...)
+}
+
 // removeNetwork spares a network that is in use. Hetzner would delete it and cut off whatever is attached,
 // and for a load balancer of the cloud controller it is the only link to the cluster.
 func (c Cluster) removeNetwork(ctx context.Context) error {
@@ -102,7 +118,7 @@ func (c Cluster) removeNetwork(ctx context.Context) error {
 		if member != nil {
 			return fault.Permanentf("Delete it or detach it from the network.", "network %s stays, because %s is attached to it", network.Name, member)
 		}
-		if err := c.remove(ctx, Resource{Kind: Network, ID: network.ID, Name: network.Name}); err != nil {
+		if err := c.remove(ctx, networkResource(network)); err != nil {
 			return err
 		}
 	}
@@ -132,7 +148,13 @@ func (c Cluster) anyMember(ctx context.Context, network *hcloud.Network) (*Resou
 func (p *Project) remove(ctx context.Context, resources ...Resource) error {
 	return together(each(resources, func(r Resource) func() error {
 		return func() error {
-			err := p.act(ctx, func() (*hcloud.Action, error) { return p.requestDelete(ctx, r) })
+			var err error
+			if r.protectedBySlipway() {
+				err = p.setProtection(ctx, r, false)
+			}
+			if err == nil {
+				err = p.act(ctx, func() (*hcloud.Action, error) { return p.requestDelete(ctx, r) })
+			}
 			if hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
 				return nil
 			}

@@ -23,7 +23,7 @@ func (c Cluster) EnsureServer(ctx context.Context, cluster state.Cluster, node s
 		kind: Server, name: node.Name, find: c.api.Server.GetByName,
 		labels: func(s *hcloud.Server) map[string]string { return s.Labels },
 		create: func() (*hcloud.Server, error) {
-			result, _, err := c.api.Server.Create(ctx, options)
+			result, err := c.orderFirstInStock(ctx, options, cluster.Machine(node).Candidates(node))
 			actions = append(result.NextActions, result.Action)
 			return result.Server, err
 		},
@@ -46,28 +46,48 @@ func (c Cluster) EnsureServer(ctx context.Context, cluster state.Cluster, node s
 	if len(server.PrivateNet) == 0 {
 		return state.Server{}, fault.BadNodef(badServerAdvice, "server %s is not in the private network", node.Name)
 	}
-	return state.Server{ServerID: server.ID, Addresses: serverAddresses(server)}, nil
+	return serverState(server), c.protectIfAsked(ctx, serverResource(server))
+}
+
+func (c Cluster) orderFirstInStock(ctx context.Context, options hcloud.ServerCreateOpts, offers []state.Offer) (result hcloud.ServerCreateResult, err error) {
+	err = fault.Permanentf(stockAdvice, "none of its pool's types is sold in its locations")
+	for _, offer := range offers {
+		options.ServerType, options.Location = &hcloud.ServerType{Name: offer.Type}, &hcloud.Location{Name: offer.Location}
+		if result, _, err = c.api.Server.Create(ctx, options); !hcloud.IsError(err, hcloud.ErrorCodeResourceUnavailable, hcloud.ErrorCodePlacementError) {
+			break
+		}
+	}
+	return result, err
 }
 
 func (c Cluster) serverOptions(cluster state.Cluster, node state.Node, userData string) hcloud.ServerCreateOpts {
-	pool, machine, infra := cluster.Pool(node), cluster.Machine(node), cluster.Infra
+	machine, infra := cluster.Machine(node), cluster.Infra
 	return hcloud.ServerCreateOpts{
 		Name:             node.Name,
-		ServerType:       &hcloud.ServerType{Name: pool.Type},
 		Image:            &hcloud.Image{ID: machine.ImageID},
-		Location:         &hcloud.Location{Name: cluster.Spec.Location},
 		SSHKeys:          []*hcloud.SSHKey{{ID: infra.SSHKeyID}},
 		Networks:         []*hcloud.Network{{ID: infra.NetworkID}},
 		Firewalls:        []*hcloud.ServerCreateFirewall{{Firewall: hcloud.Firewall{ID: infra.Firewalls[node.Role]}}},
 		PlacementGroup:   &hcloud.PlacementGroup{ID: infra.PlacementGroups[node.PlacementGroup]},
 		UserData:         userData,
 		StartAfterCreate: new(machine.Disk == nil),
-		Labels:           c.labels(pool.Labels, map[string]string{LabelPool: node.Pool, LabelRole: string(node.Role)}),
+		Labels:           c.serverLabels(cluster, node),
 	}
 }
 
+func (c Cluster) serverLabels(cluster state.Cluster, node state.Node) map[string]string {
+	return c.labels(cluster.Pool(node).Labels, map[string]string{LabelPool: node.Pool, LabelRole: string(node.Role)})
+}
+
+func serverState(server *hcloud.Server) state.Server {
+	return state.Server{ServerID: server.ID, Offer: state.Offer{Type: server.ServerType.Name, Location: server.Location.Name}, Addresses: serverAddresses(server)}
+}
+
 func serverAddresses(server *hcloud.Server) state.Addresses {
-	addresses := state.Addresses{PublicIPv4: server.PublicNet.IPv4.IP.String(), PrivateIPv4: server.PrivateNet[0].IP.String()}
+	addresses := state.Addresses{PublicIPv4: server.PublicNet.IPv4.IP.String()}
+	if len(server.PrivateNet) > 0 {
+		addresses.PrivateIPv4 = server.PrivateNet[0].IP.String()
+	}
 	// Hetzner reports a /64, of which the server takes the first address.
 	if prefix, ok := netip.AddrFromSlice(server.PublicNet.IPv6.IP); ok {
 		addresses.PublicIPv6 = prefix.Next().String()
@@ -97,19 +117,46 @@ func (c Cluster) BootRescue(ctx context.Context, node state.Node, sshKeyID int64
 			return serverError(err, "enable rescue on", node)
 		}
 	}
-	return serverError(c.act(ctx, func() (*hcloud.Action, error) {
-		action, _, err := c.api.Server.Poweron(ctx, server)
-		return action, err
-	}), "power on", node)
+	return serverError(c.powerOn(ctx, server), "power on", node)
 }
 
-// RemoveServer deletes a node's server. It goes by name, since a create that failed may still have made one.
-func (c Cluster) RemoveServer(ctx context.Context, name string) error {
-	server, _, err := c.api.Server.GetByName(ctx, name)
-	if err != nil || server == nil || !c.owns(server.Labels) {
-		return explain(err, "look for server %s", name)
+func (c Cluster) powerOn(ctx context.Context, server *hcloud.Server) error {
+	return c.act(ctx, func() (*hcloud.Action, error) { return started(c.api.Server.Poweron(ctx, server)) })
+}
+
+// leavingRole takes a control plane out of the load balancer, which finds its targets by role.
+const leavingRole = "leaving"
+
+// Unbalance stops the API's load balancer from sending callers to a control plane.
+func (c Cluster) Unbalance(ctx context.Context, node state.Node) error {
+	server, err := c.find(ctx, node)
+	if err != nil || server == nil {
+		return err
 	}
-	return c.remove(ctx, Resource{Kind: Server, ID: server.ID, Name: name})
+	server.Labels[LabelRole] = leavingRole
+	return explain(c.relabel(ctx, serverResource(server), server.Labels), "take %s out of the load balancer", node.Name)
+}
+
+// RemoveServer deletes a node's server, if it has one.
+func (c Cluster) RemoveServer(ctx context.Context, node state.Node) error {
+	server, err := c.find(ctx, node)
+	if err != nil || server == nil {
+		return err
+	}
+	return c.remove(ctx, serverResource(server))
+}
+
+// find goes by name if no ID is on record, since a create that failed may still have made a server.
+func (c Cluster) find(ctx context.Context, node state.Node) (*hcloud.Server, error) {
+	if node.ServerID != 0 {
+		server, _, err := c.api.Server.GetByID(ctx, node.ServerID)
+		return server, explain(err, "look for server %s", node.Name)
+	}
+	server, _, err := c.api.Server.GetByName(ctx, node.Name)
+	if err != nil || server == nil || !c.owns(server.Labels) {
+		return nil, explain(err, "look for server %s", node.Name)
+	}
+	return server, nil
 }
 
 var errServerGone = errors.New("it is gone")

@@ -28,6 +28,8 @@ type Distro interface {
 	Start(m Member, secrets *secret.Opener) (script.Script, error)
 	// Unit is the systemd unit whose log explains a node that does not start.
 	Unit(node state.Node) string
+	// Retire readies a control plane for leaving etcd. It may be empty.
+	Retire() script.Script
 }
 
 // Traits are the facts about a distribution that preflight and the addons need.
@@ -36,6 +38,10 @@ type Traits struct {
 	Files []string
 	// BundlesFlannel means that flannel needs no manifest.
 	BundlesFlannel bool
+	// EtcdCA is the authority that etcd's client port trusts, among ControlPlaneKeys.Authorities.
+	EtcdCA string
+	// JoinsByKubeadm means that a join needs a live bootstrap token, and reads the version from the cluster.
+	JoinsByKubeadm bool
 	// A control plane needs this much.
 	MinCores    int
 	MinMemoryGB float32
@@ -45,8 +51,8 @@ type Traits struct {
 type Member struct {
 	Cluster state.Cluster
 	Node    state.Node
-	// API is where the cluster's API answers.
-	API state.Addresses
+	// Taints are there from its first moment, before any pod can come.
+	Taints []spec.Taint
 	// Via is the private address of a control plane that is in the cluster. The founder has none.
 	Via string
 }
@@ -74,16 +80,13 @@ func (m Member) joinAddress() string {
 }
 
 func (m Member) certificateNames() []string {
-	return []string{state.APIName, m.API.PublicIPv4, m.API.PrivateIPv4}
+	return []string{state.APIName, m.Cluster.API.PublicIPv4, m.Cluster.API.PrivateIPv4}
 }
 
 func apiAt(host string) string { return net.JoinHostPort(host, strconv.Itoa(state.APIPort)) }
 
-const (
-	controlPlaneTaint = "node-role.kubernetes.io/control-plane"
-	// volumePluginDir replaces a default under /usr, which some systems mount read-only.
-	volumePluginDir = "/var/lib/kubelet/volumeplugins"
-)
+// volumePluginDir replaces a default under /usr, which some systems mount read-only.
+const volumePluginDir = "/var/lib/kubelet/volumeplugins"
 
 // kernelSetup is what pod networking needs on every distribution.
 func kernelSetup() script.Setup {

@@ -63,7 +63,7 @@ type k3sServerConfig struct {
 }
 
 func (k3s) Traits() Traits {
-	return Traits{Files: []string{"k3s"}, BundlesFlannel: true, MinCores: 1, MinMemoryGB: 2}
+	return Traits{Files: []string{"k3s"}, BundlesFlannel: true, EtcdCA: "etcd/server-ca", MinCores: 1, MinMemoryGB: 2}
 }
 
 func (k3s) NewKeys(seal *secret.Key) state.Keys {
@@ -110,6 +110,15 @@ func (k k3s) Start(m Member, secrets *secret.Opener) (script.Script, error) {
 	), secrets.Err
 }
 
+// Retire keeps k3s down once it exits, as it does when its member is removed. Started again, it would
+// rejoin, or if it was the founder, found a second cluster.
+func (k3s) Retire() script.Script {
+	return script.Join(
+		script.Write(script.File{Path: "/etc/systemd/system/k3s.service.d/retired.conf", Mode: 0o644, Content: "[Service]\nRestart=no\n"}),
+		script.Command("systemctl", "disable", "k3s"),
+		script.Command("systemctl", "daemon-reload"))
+}
+
 // seedAuthorities gives the founder the keys that the other servers then fetch from it.
 // k3s dies of a file that is newer than its datastore, so nothing is written once the last one is there.
 func (k3s) seedAuthorities(keys state.ControlPlaneKeys, secrets *secret.Opener) script.Script {
@@ -136,8 +145,8 @@ func (k3s) config(m Member, secrets *secret.Opener) k3sConfig {
 	if !m.founds() {
 		config.Server = "https://" + m.joinAddress()
 	}
-	if m.Node.Dedicated {
-		config.NodeTaints = []string{controlPlaneTaint + ":NoSchedule"}
+	for _, taint := range m.Taints {
+		config.NodeTaints = append(config.NodeTaints, taint.String())
 	}
 	if m.Node.IsControlPlane() {
 		config.Token = token("server", keys.ControlPlane.Token)

@@ -68,7 +68,10 @@ WantedBy=multi-user.target
 `
 
 func (kubeadm) Traits() Traits {
-	return Traits{Files: []string{"kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni-plugins"}, MinCores: 2, MinMemoryGB: 2}
+	return Traits{
+		Files:  []string{"kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni-plugins"},
+		EtcdCA: "etcd/ca", JoinsByKubeadm: true, MinCores: 2, MinMemoryGB: 2,
+	}
 }
 
 func (kubeadm) NewKeys(seal *secret.Key) state.Keys {
@@ -82,6 +85,8 @@ func (kubeadm) NewKeys(seal *secret.Key) state.Keys {
 }
 
 func (kubeadm) Unit(state.Node) string { return "kubelet" }
+
+func (kubeadm) Retire() script.Script { return "" }
 
 func (kubeadm) Setup(_ state.Node, files map[string]catalog.Download) script.Setup {
 	const containerd, plugins = archivesDir + "/containerd.tar.gz", archivesDir + "/cni-plugins.tar.gz"

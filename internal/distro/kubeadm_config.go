@@ -47,6 +47,7 @@ type nodeRegistration struct {
 
 type taint struct {
 	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
 	Effect string `json:"effect"`
 }
 
@@ -144,8 +145,8 @@ func registration(m Member) nodeRegistration {
 		KubeletExtraArgs:      []argument{{"cloud-provider", "external"}, {"node-ip", m.Node.PrivateIPv4}},
 		IgnorePreflightErrors: m.Cluster.Pins.IgnorePreflightErrors,
 	}
-	if m.Node.Dedicated {
-		r.Taints = []taint{{controlPlaneTaint, "NoSchedule"}}
+	for _, t := range m.Taints {
+		r.Taints = append(r.Taints, taint(t))
 	}
 	return r
 }

@@ -71,6 +71,12 @@ func Settings(key *secret.Key) (state.Settings, error) {
 	return settings, err
 }
 
+// Token is this shell's Hetzner token.
+func Token() (string, error) {
+	token, _, err := hetzner()
+	return token, err
+}
+
 // TimeScale is the factor on every deadline and interval, or zero if none is set.
 func TimeScale() (float64, error) {
 	text := get("SLIPWAY_TIME_SCALE")

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/slipway/slipway/internal/catalog"
 	"github.com/slipway/slipway/internal/fault"
@@ -12,19 +13,42 @@ import (
 	"github.com/slipway/slipway/internal/state"
 )
 
-func (p *preflight) pinRelease(ctx context.Context, architectures map[catalog.Arch]bool) error {
-	wanted := p.cluster.Spec.Kubernetes
-	distribution, err := catalog.Entry(p.catalog.Distributions, "distribution", string(wanted.Distribution))
-	if err != nil {
-		return err
+// Release returns the release that a cluster's nodes should run, and a warning if that is not what its file says.
+// A cluster never goes back, and keeps its patch until the file names another.
+func Release(ctx context.Context, c state.Cluster) (release, warning string, err error) {
+	wanted, current := c.Spec.Kubernetes.Version, c.Pins.Release
+	if current != "" && catalog.IsOfVersion(current, wanted) {
+		return current, "", nil
 	}
-	if p.pins.Release, err = distribution.Release(wanted.Version); err != nil {
+	if asked, err := version.ParseGeneric(wanted); err == nil && current != "" && asked.LessThan(version.MustParseGeneric(current)) {
+		return current, "the cluster stays at " + current + ", which is past kubernetes.version " + wanted, nil
+	}
+	all, err := catalog.Load(ctx, c.Settings.Catalog)
+	if err != nil {
+		return "", "", err
+	}
+	distribution, err := catalog.Entry(all.Distributions, "distribution", string(c.Spec.Kubernetes.Distribution))
+	if err != nil {
+		return "", "", err
+	}
+	if release, err = distribution.Release(wanted); err != nil || current == "" {
+		return release, "", err
+	}
+	if from := version.MustParseGeneric(current); !version.MustParseGeneric(release).LessThan(from.WithMinor(from.Minor() + 2).WithPatch(0)) {
+		return "", "", fault.Permanentf("Apply each minor version in turn.", "Kubernetes cannot skip a minor version, as from %s to %s", current, release)
+	}
+	return release, "", nil
+}
+
+func (p *preflight) pinFiles(ctx context.Context, architectures map[catalog.Arch]bool) error {
+	distribution, err := catalog.Entry(p.catalog.Distributions, "distribution", string(p.cluster.Spec.Kubernetes.Distribution))
+	if err != nil {
 		return err
 	}
 	p.pins.IgnorePreflightErrors = distribution.IgnorePreflightErrors
 	lookups, ctx := errgroup.WithContext(ctx)
 	for arch := range architectures {
-		files := map[string]catalog.Download{}
+		pinned, files := p.pins.Files[arch], map[string]catalog.Download{}
 		p.pins.Files[arch] = files
 		for _, name := range p.traits.Files {
 			lookups.Go(func() error {
@@ -35,6 +59,9 @@ func (p *preflight) pinRelease(ctx context.Context, architectures map[catalog.Ar
 				download, err := file.Resolve(ctx, p.pins.Release, arch)
 				if err != nil {
 					return err
+				}
+				if old := pinned[name]; old.URL == download.URL && old.SHA256 != download.SHA256 {
+					return fault.Permanentf("Find out why before you add a node.", "the published checksum of %s is no longer the one that the cluster was built with", old.URL)
 				}
 				p.mu.Lock()
 				files[name] = download
@@ -67,8 +94,20 @@ func (p *preflight) pinMachine(ctx context.Context, r recipe, pools []sizedPool)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, pool := range pools {
-		if t := pool.serverType; image.DiskGB > float32(t.DiskGB) {
-			return fault.Permanentf("Give pool "+pool.name+" a type with a larger disk.", "image %s needs %g GB of disk, and %s has %d", name, image.DiskGB, t.Name, t.DiskGB)
+		machine.Offers = nil
+		for _, t := range pool.types {
+			if image.DiskGB > float32(t.DiskGB) {
+				return fault.Permanentf("Give pool "+pool.name+" a type with a larger disk.", "image %s needs %g GB of disk, and %s has %d", name, image.DiskGB, t.Name, t.DiskGB)
+			}
+		}
+		own := pool.types[0]
+		machine.Cores, machine.MemoryGB, machine.DiskGB = own.Cores, own.MemoryGB, own.DiskGB
+		for _, inStock := range []bool{true, false} {
+			for _, t := range pool.types {
+				if t.InStock == inStock {
+					machine.Offers = append(machine.Offers, state.Offer{Type: t.Name, Location: t.Location})
+				}
+			}
 		}
 		p.pins.Machines[pool.name] = machine
 	}

@@ -4,6 +4,8 @@ package preflight
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -12,13 +14,18 @@ import (
 	"github.com/slipway/slipway/internal/catalog"
 	"github.com/slipway/slipway/internal/cloud"
 	"github.com/slipway/slipway/internal/distro"
-	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 )
 
+// Change is a plan to check, with the clusters before and after it.
+type Change struct {
+	Before, After state.Cluster
+	Plan          plan.Plan
+}
+
 type preflight struct {
+	Change
 	cluster state.Cluster
 	hetzner cloud.Cluster
 	cache   catalog.Cache
@@ -26,53 +33,74 @@ type preflight struct {
 	traits  distro.Traits
 
 	// mu guards the maps in pins.
-	mu   sync.Mutex
-	pins state.Pins
+	mu       sync.Mutex
+	pins     state.Pins
+	warnings []string
 }
 
-// Run checks that the cluster can be made. It changes nothing.
-func Run(ctx context.Context, c state.Cluster, hetzner cloud.Cluster, cache catalog.Cache) (state.Pins, error) {
+// Run checks that the change can be made, and returns the pins for it, with any warnings. It changes nothing.
+// What the change does not need is not checked: a server type that Hetzner has withdrawn stops only a new server.
+func Run(ctx context.Context, change Change, hetzner cloud.Cluster, cache catalog.Cache) (state.Pins, []string, error) {
+	c := change.After
 	d, err := distro.For(c.Spec.Kubernetes.Distribution)
 	if err != nil {
-		return state.Pins{}, err
+		return state.Pins{}, nil, err
 	}
-	p := &preflight{cluster: c, hetzner: hetzner, cache: cache, traits: d.Traits(), pins: state.Pins{
-		Files:    map[catalog.Arch]map[string]catalog.Download{},
-		Machines: map[string]state.Machine{},
-		Addons:   map[string]catalog.Download{},
-	}}
-	if p.catalog, err = catalog.Load(ctx, c.Settings.Catalog); err != nil {
-		return state.Pins{}, err
+	p := &preflight{Change: change, cluster: c, hetzner: hetzner, cache: cache, traits: d.Traits(), pins: c.Pins}
+	p.pins.Files, p.pins.Machines, p.pins.Addons = copyOf(c.Pins.Files), copyOf(c.Pins.Machines), copyOf(c.Pins.Addons)
+	if p.Plan.Addons || slices.ContainsFunc(c.Spec.Pools, p.needsPins) {
+		if p.catalog, err = catalog.Load(ctx, c.Settings.Catalog); err != nil {
+			return state.Pins{}, nil, err
+		}
 	}
 	checks, ctx := errgroup.WithContext(ctx)
 	checks.Go(func() error { return p.checkRoom(ctx) })
 	checks.Go(func() error { return p.pinNodes(ctx) })
 	checks.Go(func() error { return p.pinAddons(ctx) })
 	err = checks.Wait()
-	return p.pins, err
+	return p.pins, p.warnings, err
+}
+
+func copyOf[K comparable, V any](pins map[K]V) map[K]V {
+	own := map[K]V{}
+	maps.Copy(own, pins)
+	return own
 }
 
 func (p *preflight) checkRoom(ctx context.Context) error {
-	planned := plan.New(p.cluster.Spec, nil)
-	needs := cloud.Needs{PlacementGroups: planned.PlacementGroups, Roles: planned.Roles, LoadBalancer: p.cluster.Spec.HasLoadBalancer()}
-	for _, node := range planned.Add {
+	arrivals := p.Plan.All().Arrivals()
+	if len(arrivals) == 0 {
+		return nil
+	}
+	needs := cloud.Needs{PlacementGroups: plan.PlacementGroups(arrivals), Roles: plan.Roles(arrivals)}
+	for _, node := range arrivals {
 		needs.Servers = append(needs.Servers, node.Name)
+	}
+	if p.cluster.Spec.HasLoadBalancer() {
+		needs.LoadBalancer = p.cluster.Spec.Location
 	}
 	return p.hetzner.CheckRoom(ctx, needs)
 }
 
 // pinAddons also builds the addons, so that a manifest which cannot be patched is found now.
+// An addon keeps the pin that it has.
 func (p *preflight) pinAddons(ctx context.Context) error {
+	if !p.Plan.Addons {
+		return nil
+	}
 	wanted := addons.For(p.cluster, p.traits)
 	manifests := map[string][]byte{}
 	downloads, ctx := errgroup.WithContext(ctx)
 	for _, addon := range wanted {
 		downloads.Go(func() error {
-			entry, err := catalog.Entry(p.catalog.Addons, "addon", addon.Name)
-			if err != nil {
-				return err
+			pin, pinned := p.cluster.Pins.Addons[addon.Name]
+			if !pinned {
+				entry, err := catalog.Entry(p.catalog.Addons, "addon", addon.Name)
+				if err != nil {
+					return err
+				}
+				pin = entry.Download()
 			}
-			pin := entry.Download()
 			manifest, sum, err := p.cache.Fetch(ctx, pin)
 			pin.SHA256 = sum
 			p.mu.Lock()
@@ -86,50 +114,4 @@ func (p *preflight) pinAddons(ctx context.Context) error {
 	}
 	_, err := addons.Render(p.cluster, wanted, manifests, "")
 	return err
-}
-
-// recipe is what decides a server's image. Pools that share one share its look-ups.
-type recipe struct {
-	os   spec.OS
-	arch catalog.Arch
-}
-
-type sizedPool struct {
-	name       string
-	serverType cloud.ServerType
-}
-
-func (p *preflight) pinNodes(ctx context.Context) error {
-	desired := p.cluster.Spec
-	offer, err := p.hetzner.Offer(ctx)
-	if err != nil {
-		return err
-	}
-	if p.pins.Zone, err = offer.Zone(desired.Location); err != nil {
-		return err
-	}
-	recipes, architectures := map[recipe][]sizedPool{}, map[catalog.Arch]bool{}
-	for _, pool := range desired.Pools {
-		serverType, err := p.checkType(offer, pool)
-		if err != nil {
-			return err
-		}
-		r := recipe{desired.PoolOS(pool), serverType.Arch}
-		recipes[r], architectures[r.arch] = append(recipes[r], sizedPool{pool.Name, serverType}), true
-	}
-	lookups, ctx := errgroup.WithContext(ctx)
-	lookups.Go(func() error { return p.pinRelease(ctx, architectures) })
-	for r, pools := range recipes {
-		lookups.Go(func() error { return p.pinMachine(ctx, r, pools) })
-	}
-	return lookups.Wait()
-}
-
-func (p *preflight) checkType(offer cloud.Offer, pool spec.Pool) (cloud.ServerType, error) {
-	t, err := offer.Type(pool.Type, p.cluster.Spec.Location, pool.Count > 0)
-	if err == nil && pool.Role == spec.ControlPlane && (t.Cores < p.traits.MinCores || t.MemoryGB < p.traits.MinMemoryGB) {
-		return t, fault.Permanentf("Give pool "+pool.Name+" a larger type.", "server type %s is too small for a %s control plane, which needs %d cores and %g GB",
-			t.Name, p.cluster.Spec.Kubernetes.Distribution, p.traits.MinCores, p.traits.MinMemoryGB)
-	}
-	return t, err
 }

@@ -120,6 +120,12 @@ func (k *Key) Seal(secret string) Sealed {
 	return Sealed(base64.StdEncoding.EncodeToString(out.Bytes()))
 }
 
+// IsSealed tells a sealed secret from one that was pasted in clear. It needs no key.
+func (s Sealed) IsSealed() bool {
+	// This is "age-encryption.org" in base64.
+	return strings.HasPrefix(string(s), "YWdlLWVuY3J5cHRpb24ub3Jn")
+}
+
 // Open decrypts a secret.
 func (k *Key) Open(sealed Sealed) (string, error) {
 	if sealed == "" {

@@ -2,6 +2,8 @@ package state
 
 import (
 	"net/netip"
+	"slices"
+	"time"
 
 	"github.com/slipway/slipway/internal/catalog"
 	"github.com/slipway/slipway/internal/secret"
@@ -26,6 +28,22 @@ type Cluster struct {
 	Pins     Pins         `json:"pins,omitzero"`
 	Keys     Keys         `json:"keys,omitzero"`
 	Infra    Infra        `json:"infra,omitzero"`
+	// API is where the Kubernetes API answers: the load balancer, or else a control plane.
+	API Addresses `json:"api,omitzero"`
+	// Addons are those that have rolled out.
+	Addons Addons `json:"addons,omitzero"`
+	// ExpiresAt is when the cluster deletes itself. Zero means never.
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	// Numbers is the highest number that a node of each pool has had. No name is used twice.
+	Numbers map[string]int `json:"numbers,omitempty"`
+	// Scaled names the pools whose count was set by scale since the last apply.
+	Scaled []string `json:"scaled,omitempty"`
+}
+
+// Addons are the addons in a cluster. The digest changes with anything that goes into them.
+type Addons struct {
+	Names  []string `json:"names"`
+	Digest string   `json:"digest"`
 }
 
 // Settings are taken from the environment once, so that another shell cannot aim a cluster elsewhere.
@@ -90,6 +108,30 @@ type Machine struct {
 	Family  spec.Family  `json:"family"`
 	// Disk, if set, is written over the image from the rescue system.
 	Disk *catalog.Download `json:"disk,omitempty"`
+	// The sizes are those of the pool's own type.
+	Cores    int     `json:"cores"`
+	DiskGB   int     `json:"diskGB"`
+	MemoryGB float32 `json:"memoryGB"`
+	// Offers are the pool's types and locations that go together, those in stock first.
+	Offers []Offer `json:"offers"`
+}
+
+// Candidates are the ways to get a node its server, best first: its own location before another,
+// and after a bad server, the pool's next type.
+func (m Machine) Candidates(node Node) []Offer {
+	elsewhere := func(o Offer) bool { return o.Location != node.Recipe.Location }
+	here := slices.DeleteFunc(slices.Clone(m.Offers), elsewhere)
+	if len(here) > 0 {
+		turn := node.Replaced % len(here)
+		here = slices.Concat(here[turn:], here[:turn])
+	}
+	return append(here, slices.DeleteFunc(slices.Clone(m.Offers), func(o Offer) bool { return !elsewhere(o) })...)
+}
+
+// Offer is a server type at a location.
+type Offer struct {
+	Type     string `json:"type,omitempty"`
+	Location string `json:"location,omitempty"`
 }
 
 // Infra is the Hetzner resources that the nodes share.
@@ -110,7 +152,8 @@ type LoadBalancer struct {
 // For returns the slice of the cluster that one node's workflow needs.
 func (c Cluster) For(node Node) Cluster {
 	c.Spec.Pools = []spec.Pool{c.Pool(node)}
-	c.Pins.Addons = nil
+	c.Pins.Machines = map[string]Machine{node.Pool: c.Machine(node)}
+	c.Pins.Addons, c.Numbers = nil, nil
 	c.Infra.PlacementGroups = map[string]int64{node.PlacementGroup: c.Infra.PlacementGroups[node.PlacementGroup]}
 	if !node.IsControlPlane() {
 		c.Keys.ControlPlane = ControlPlaneKeys{}
@@ -118,20 +161,24 @@ func (c Cluster) For(node Node) Cluster {
 	return c
 }
 
-// Account returns the slice that is enough to find and remove the cluster's resources.
+// Account returns the slice that is enough to label, find and remove the cluster's resources.
 func (c Cluster) Account() Cluster {
-	return Cluster{ID: c.ID, Spec: spec.Cluster{Name: c.Spec.Name, Labels: c.Spec.Labels}, Settings: c.Settings}
+	return Cluster{
+		ID: c.ID, Settings: c.Settings, ExpiresAt: c.ExpiresAt,
+		Spec: spec.Cluster{Name: c.Spec.Name, Labels: c.Spec.Labels, Protect: c.Spec.Protect},
+	}
 }
 
 // Pool returns the node's pool.
 func (c Cluster) Pool(node Node) spec.Pool {
-	for _, pool := range c.Spec.Pools {
-		if pool.Name == node.Pool {
-			return pool
-		}
-	}
-	return spec.Pool{}
+	pool, _ := c.Spec.Pool(node.Pool)
+	return pool
 }
 
 // Machine returns what the node's server is made from.
 func (c Cluster) Machine(node Node) Machine { return c.Pins.Machines[node.Pool] }
+
+// FindsAPI reports whether the API's name leads the node to the API. A control plane may be its own.
+func (c Cluster) FindsAPI(node Node) bool {
+	return node.APIAddress == c.API.PrivateIPv4 || node.APIAddress == node.PrivateIPv4
+}

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/slipway/slipway/internal/secret"
@@ -22,21 +21,23 @@ const (
 	Joining      NodePhase = "joining"
 	Joined       NodePhase = "joined"
 	Ready        NodePhase = "ready"
+	// Draining can still go back to Ready. Removing cannot.
+	Draining NodePhase = "draining"
+	Removing NodePhase = "removing"
 )
 
 // NodePhases lists them in that order.
-var NodePhases = []NodePhase{Pending, Provisioning, Installing, Booting, Preparing, Prepared, Joining, Joined, Ready}
+var NodePhases = []NodePhase{Pending, Provisioning, Installing, Booting, Preparing, Prepared, Joining, Joined, Ready, Draining, Removing}
 
 // Node is one server and the Kubernetes node on it. Both have its Name.
 type Node struct {
-	Name string    `json:"name"`
-	Pool string    `json:"pool"`
-	Role spec.Role `json:"role"`
-	// Serial is never used twice in a cluster, even where a name is. The host keys derive from it.
-	Serial         int    `json:"serial"`
-	PlacementGroup string `json:"placementGroup"`
-	// Dedicated keeps workloads off a control plane.
-	Dedicated bool `json:"dedicated,omitempty"`
+	Name           string    `json:"name"`
+	Pool           string    `json:"pool"`
+	Role           spec.Role `json:"role"`
+	PlacementGroup string    `json:"placementGroup"`
+	// Recipe is what the node was to be. It outlasts changes to its pool.
+	Recipe Recipe      `json:"recipe"`
+	Family spec.Family `json:"family,omitempty"`
 
 	Phase NodePhase `json:"phase"`
 	// Replaced counts the bad servers that were thrown away for this node; ReplacedFor is the last one's fault.
@@ -46,11 +47,21 @@ type Node struct {
 	Server
 	// Interface is the network interface that has the private address.
 	Interface string `json:"interface,omitempty"`
+	// APIAddress is what APIName resolves to on the node.
+	APIAddress string `json:"apiAddress,omitempty"`
 }
 
-// Server is a node's machine at Hetzner.
+// Recipe is the settings that cannot change on a node.
+type Recipe struct {
+	Offer
+	OS      spec.OS `json:"os"`
+	Release string  `json:"release"`
+}
+
+// Server is a node's machine at Hetzner. After a stock-out, its type or location is not the recipe's.
 type Server struct {
 	ServerID int64 `json:"serverID,omitempty"`
+	Offer
 	Addresses
 }
 
@@ -69,9 +80,17 @@ func (n Node) Reached(phase NodePhase) bool {
 // IsControlPlane reports whether the node runs the API and etcd.
 func (n Node) IsControlPlane() bool { return n.Role == spec.ControlPlane }
 
+// IsWorker reports whether the node only runs pods.
+func (n Node) IsWorker() bool { return !n.IsControlPlane() }
+
+// IsMember reports whether the node has joined and is not on its way out for good.
+func (n Node) IsMember() bool { return n.Reached(Joined) && n.Phase != Removing }
+
+// ServesAPI reports whether the node is a control plane that the cluster counts on.
+func (n Node) ServesAPI() bool { return n.IsControlPlane() && n.IsMember() }
+
 // HostKeys returns the node's two SSH host keys. The first is in user_data, which any process on the
 // node can read, so the first login replaces it with the lasting one.
 func (n Node) HostKeys(seed string) (first, lasting secret.SSHKey) {
-	return secret.DeriveSSHKey(seed, fmt.Sprintf("host/%d/first", n.Serial)),
-		secret.DeriveSSHKey(seed, fmt.Sprintf("host/%d/lasting", n.Serial))
+	return secret.DeriveSSHKey(seed, "host/"+n.Name+"/first"), secret.DeriveSSHKey(seed, "host/"+n.Name+"/lasting")
 }

@@ -21,17 +21,22 @@ const (
 	Running  Phase = "running"
 	Deleting Phase = "deleting"
 	Failed   Phase = "failed"
+	// Updating and Degraded are how status shows a running cluster. No record holds them.
+	Updating Phase = "updating"
+	Degraded Phase = "degraded"
 )
 
 // Record is everything known about one cluster.
 type Record struct {
-	Version   int       `json:"version"`
-	Cluster   Cluster   `json:"cluster"`
-	Phase     Phase     `json:"phase"`
-	Founder   Founder   `json:"founder,omitzero"`
-	Nodes     []Node    `json:"nodes,omitempty"`
-	CreatedAt time.Time `json:"createdAt"`
-	UpdatedAt time.Time `json:"updatedAt"`
+	Version int     `json:"version"`
+	Cluster Cluster `json:"cluster"`
+	Phase   Phase   `json:"phase"`
+	Founder Founder `json:"founder,omitzero"`
+	Nodes   []Node  `json:"nodes,omitempty"`
+	// Dismantled is set once a delete or an undo has begun. Nothing is built on what remains.
+	Dismantled bool      `json:"dismantled,omitempty"`
+	CreatedAt  time.Time `json:"createdAt"`
+	UpdatedAt  time.Time `json:"updatedAt"`
 }
 
 // Founder is the control plane that starts etcd. It is recorded before it is told.
@@ -48,6 +53,8 @@ type Change struct {
 	Founder *Founder `json:"founder,omitempty"`
 	// Nodes are added, or replace those of the same name.
 	Nodes []Node `json:"nodes,omitempty"`
+	// Removed names nodes that are no more.
+	Removed []string `json:"removed,omitempty"`
 }
 
 // Apply makes the change.
@@ -57,6 +64,7 @@ func (r *Record) Apply(change Change, now time.Time) {
 	}
 	if change.Phase != "" {
 		r.Phase = change.Phase
+		r.Dismantled = r.Dismantled || r.Phase == Deleting
 	}
 	if change.Founder != nil {
 		r.Founder = *change.Founder
@@ -68,6 +76,7 @@ func (r *Record) Apply(change Change, now time.Time) {
 			r.Nodes = append(r.Nodes, node)
 		}
 	}
+	r.Nodes = slices.DeleteFunc(r.Nodes, func(n Node) bool { return slices.Contains(change.Removed, n.Name) })
 	r.UpdatedAt = now
 }
 
@@ -88,10 +97,10 @@ func (r *Record) Select(match func(Node) bool) []Node {
 	return slices.DeleteFunc(slices.Clone(r.Nodes), func(n Node) bool { return !match(n) })
 }
 
-// APIAddress is where the Kubernetes API answers: the load balancer, or else the lone control plane.
-func (r *Record) APIAddress() Addresses {
-	if lb := r.Cluster.Infra.LoadBalancer; lb.ID != 0 {
-		return lb.Addresses
-	}
-	return r.Node(r.Founder.Node).Addresses
+// IsProtected reports whether the cluster refuses to be deleted. One that never came to run has nothing to protect.
+func (r *Record) IsProtected() bool { return r.Cluster.Spec.Protect && r.Phase == Running }
+
+// InPool returns a pool's nodes.
+func (r *Record) InPool(pool string) []Node {
+	return r.Select(func(n Node) bool { return n.Pool == pool })
 }

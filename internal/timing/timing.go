@@ -39,6 +39,13 @@ type Timing struct {
 	Drain time.Duration
 	// Survey bounds asking a cluster that may be dead what it has made.
 	Survey time.Duration
+
+	// Look is how often an idle cluster is looked at, and Watchdog how long that may have stopped unnoticed.
+	Look, Watchdog time.Duration
+	// Repair is how long a node may be NotReady before it is replaced, and Unneeded how long it may be idle.
+	Repair, Unneeded time.Duration
+	// Rest is the pause after an operation that slipway began by itself has failed. It doubles with each failure.
+	Rest time.Duration
 }
 
 // New multiplies the defaults by scale; zero means one.
@@ -71,6 +78,11 @@ func New(scale float64) Timing {
 		Ready:        scaled(10*m, 20*s),
 		Drain:        scaled(5*m, 4*s),
 		Survey:       scaled(3*s, s),
+		Look:         scaled(10*s, 500*ms),
+		Watchdog:     scaled(m, 4*s),
+		Repair:       scaled(5*m, 4*s),
+		Unneeded:     scaled(10*m, 4*s),
+		Rest:         scaled(5*m, 4*s),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
+	"github.com/slipway/slipway/internal/access"
 	"github.com/slipway/slipway/internal/distro"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/nodeos"
@@ -23,14 +24,14 @@ const scriptAttempts = 3
 // FirstLogin waits for the node to boot and replaces the host key that stood in user_data.
 // It returns the name of the private interface.
 func (a *Activities) FirstLogin(ctx context.Context, in OnNode) (private string, err error) {
-	login, err := a.login(in.Cluster, in.Node)
+	login, err := access.To(a.key, in.Cluster, in.Node)
 	if err != nil {
 		return "", err
 	}
 	// An earlier attempt may or may not have swapped the keys. Every later step takes only the lasting one.
-	login.HostKeys = append(login.HostKeys, login.firstKey.Signer().PublicKey())
+	login.AllowFirstHostKey()
 	err = onHost(ctx, login.Target, func(host *remote.Host) error {
-		if err := host.Job(ctx, "first-boot", script.Join(login.os.AwaitFirstBoot(), nodeos.ReplaceHostKey(login.os, login.lastingKey))); err != nil {
+		if err := host.Job(ctx, "first-boot", script.Join(login.OS.AwaitFirstBoot(), nodeos.ReplaceHostKey(login.OS, login.LastingHostKey))); err != nil {
 			return err
 		}
 		private, err = awaitInterface(ctx, host, in.Node.PrivateIPv4, login.Timing)
@@ -59,19 +60,18 @@ func (a *Activities) PrepareNode(ctx context.Context, in OnNode) error {
 	if err != nil {
 		return err
 	}
-	login, err := a.login(in.Cluster, in.Node)
+	login, err := access.To(a.key, in.Cluster, in.Node)
 	if err != nil {
 		return err
 	}
 	setup := d.Setup(in.Node, in.Cluster.Pins.Files[in.Cluster.Machine(in.Node).Arch])
-	return onHost(ctx, login.Target, func(host *remote.Host) error { return host.Job(ctx, "prepare", nodeos.Prepare(login.os, setup)) })
+	return onHost(ctx, login.Target, func(host *remote.Host) error { return host.Job(ctx, "prepare", nodeos.Prepare(login.OS, setup)) })
 }
 
 // Admission lets a node into its cluster.
 type Admission struct {
 	OnNode
-	// API is where the cluster's API answers.
-	API state.Addresses `json:"api"`
+	Marks state.Marks `json:"marks"`
 	// Via is a control plane that is in the cluster. For the founder it is the node itself.
 	Via state.Node `json:"via"`
 }
@@ -84,21 +84,41 @@ func (a *Activities) StartNode(ctx context.Context, in Admission) error {
 	if err != nil {
 		return err
 	}
-	member, apiAddress := distro.Member{Cluster: in.Cluster, Node: in.Node, API: in.API, Via: in.Via.PrivateIPv4}, in.API.PrivateIPv4
+	member := distro.Member{Cluster: in.Cluster, Node: in.Node, Taints: in.Marks.Taints, Via: in.Via.PrivateIPv4}
 	if in.founds() {
-		member.Via, apiAddress = "", in.Node.PrivateIPv4
+		member.Via = ""
 	}
-	start, err := d.Start(member, &secret.Opener{Key: a.Key})
+	start, err := d.Start(member, &secret.Opener{Key: a.key})
 	if err != nil {
 		return err
 	}
-	login, err := a.login(in.Cluster, in.Node)
+	login, err := access.To(a.key, in.Cluster, in.Node)
 	if err != nil {
 		return err
 	}
 	return onHost(ctx, login.Target, func(host *remote.Host) error {
-		return host.Job(ctx, "start", script.Join(nodeos.SetHostAddress(state.APIName, apiAddress), start))
+		return host.Job(ctx, "start", script.Join(nodeos.SetHostAddress(state.APIName, in.Node.APIAddress), start))
 	})
+}
+
+// PointAtAPI makes the API's name resolve to the node's APIAddress.
+func (a *Activities) PointAtAPI(ctx context.Context, in OnNode) error {
+	_, err := a.query(ctx, in, nodeos.SetHostAddress(state.APIName, in.Node.APIAddress))
+	return err
+}
+
+// query runs a short script on a node that should be up.
+func (a *Activities) query(ctx context.Context, in OnNode, s script.Script) (string, error) {
+	login, err := access.To(a.key, in.Cluster, in.Node)
+	if err != nil {
+		return "", err
+	}
+	host, err := remote.Dial(ctx, login.Target)
+	if err != nil {
+		return "", err
+	}
+	defer host.Close()
+	return host.Query(ctx, s)
 }
 
 // onHost logs in, waiting for a boot if need be, and sorts out who is to blame if work fails.

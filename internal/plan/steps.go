@@ -1,0 +1,180 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/state"
+)
+
+// controlPlaneMoves pairs across pools: to etcd they are all one.
+func (p *planner) controlPlaneMoves() []Move {
+	var arrivals []state.Node
+	var departures []Move
+	for _, pool := range p.desired.Spec.Pools {
+		if pool.Role == spec.ControlPlane {
+			in, out := p.changes(pool)
+			arrivals, departures = append(arrivals, in...), append(departures, out...)
+		}
+	}
+	// One that is half way in must finish before the next begins.
+	slices.SortStableFunc(arrivals, func(a, b state.Node) int {
+		return slices.Index(state.NodePhases, b.Phase) - slices.Index(state.NodePhases, a.Phase)
+	})
+	return p.pair(arrivals, append(departures, p.homeless(spec.ControlPlane, arrivals)...))
+}
+
+func (p *planner) workerMoves() (moves []Move) {
+	for _, pool := range p.desired.Spec.Pools {
+		if pool.Role == spec.Worker {
+			moves = append(moves, p.pair(p.changes(pool))...)
+		}
+	}
+	return append(moves, p.homeless(spec.Worker, Step{Moves: moves}.Arrivals())...)
+}
+
+// pair gives old nodes successors, the dead first.
+func (p *planner) pair(arrivals []state.Node, departures []Move) []Move {
+	slices.SortStableFunc(departures, func(a, b Move) int { return one(p.isDead(b)) - one(p.isDead(a)) })
+	moves := make([]Move, max(len(arrivals), len(departures)))
+	copy(moves, departures)
+	for i, node := range arrivals {
+		moves[i].Add = node
+	}
+	return moves
+}
+
+func (p *planner) isDead(m Move) bool { return m.Removes() && (m.Empty || p.isDown(m.Remove)) }
+
+// isDown reports whether etcd is missing the node's vote.
+func (p *planner) isDown(node state.Node) bool {
+	condition := p.seen.Nodes[node.Name]
+	return node.ServesAPI() && (condition.Gone || p.seen.Unreachable == "" && !condition.Votes)
+}
+
+// goesWithTheDead reports whether the node is down while another that is down is being replaced,
+// since etcd lets no member join while any is down.
+func (p *planner) goesWithTheDead(node state.Node) bool {
+	return p.isDown(node) && slices.ContainsFunc(p.record.Nodes, func(other state.Node) bool {
+		return p.isDown(other) && (p.isNamed(other) || p.intent.IsWhole() && p.seen.Nodes[other.Name].Gone)
+	})
+}
+
+// sequence orders the moves: control planes one at a time, then all new workers, then each swap, then the rest go.
+func (p *planner) sequence(controlPlanes, workers []Move) error {
+	var grow, shrink Step
+	var swaps []Step
+	for _, m := range workers {
+		switch {
+		case !m.Adds():
+			shrink.Moves = append(shrink.Moves, m)
+		case !m.Removes(), m.Empty, slices.Contains(p.Unready, m.Remove.Name):
+			grow.Moves = append(grow.Moves, m)
+		default:
+			swaps = append(swaps, Step{Moves: []Move{m}})
+		}
+	}
+	first := slices.Concat(p.controlPlaneSteps(controlPlanes), []Step{grow}, swaps)
+	if p.fit(slices.Concat(first, []Step{shrink}), false) || p.fit(slices.Concat([]Step{shrink}, first), true) {
+		p.Blocked = p.blocker(controlPlanes)
+		return nil
+	}
+	return fault.Permanentf("Use fewer nodes, or fewer Services of type LoadBalancer.",
+		"the network has no room for this: it holds %d of at most %d servers and load balancers", p.seen.Members, spec.MaxNetworkMembers)
+}
+
+func (p *planner) controlPlaneSteps(moves []Move) []Step {
+	// Every dead member goes before the first new one joins.
+	dead := Step{Order: BootFirst}
+	var steps []Step
+	for _, m := range moves {
+		switch {
+		case !p.isDead(m):
+			steps = append(steps, Step{Moves: []Move{m}})
+		case m.Adds() && len(dead.Moves) > 0:
+			steps = append(steps, Step{Moves: []Move{{Add: m.Add}}})
+			m.Add = state.Node{}
+			fallthrough
+		default:
+			dead.Moves = append(dead.Moves, m)
+		}
+	}
+	return append([]Step{dead}, steps...)
+}
+
+// fit takes these steps if the network has room for each.
+func (p *planner) fit(steps []Step, mayRemoveFirst bool) bool {
+	steps = slices.DeleteFunc(steps, func(s Step) bool { return len(s.Moves) == 0 })
+	hasBalancer, wantsBalancer := p.desired.Infra.LoadBalancer.ID != 0, p.desired.Spec.HasLoadBalancer()
+	room := spec.MaxNetworkMembers - p.seen.Members - one(wantsBalancer && !hasBalancer)
+	voters := len(p.record.Select(state.Node.ServesAPI))
+	if room < 0 {
+		return false
+	}
+	for i, step := range steps {
+		if !step.ChangesControlPlanes() && hasBalancer && !wantsBalancer && voters == 1 {
+			hasBalancer, room = false, room+1
+		}
+		taken, freed := p.turnover(step)
+		if step.Order == "" {
+			steps[i].Order = AddFirst
+		}
+		if taken > room {
+			lone := step.ChangesControlPlanes() && voters == 1
+			if !mayRemoveFirst || lone || taken > room+freed {
+				return false
+			}
+			steps[i].Order = RemoveFirst
+		}
+		room += freed - taken
+		if step.ChangesControlPlanes() {
+			voters += len(step.Arrivals()) - len(step.Departures())
+		}
+	}
+	p.Steps = steps
+	return true
+}
+
+// turnover counts the places in the network that a step takes and frees.
+func (p *planner) turnover(step Step) (taken, freed int) {
+	for _, m := range step.Moves {
+		taken += one(m.Adds() && m.Add.ServerID == 0)
+		freed += one(m.Remove.ServerID != 0 && !p.seen.Nodes[m.Remove.Name].Gone)
+	}
+	return taken, freed
+}
+
+// blocker says why nothing inside the cluster may change now.
+func (p *planner) blocker(controlPlanes []Move) string {
+	if !p.record.Founder.Founded {
+		return ""
+	}
+	if p.seen.Unreachable != "" {
+		return "no control plane answers: " + p.seen.Unreachable
+	}
+	for _, node := range p.record.Nodes {
+		leaves := slices.ContainsFunc(controlPlanes, func(m Move) bool { return m.Remove.Name == node.Name })
+		if len(controlPlanes) > 0 && p.isDown(node) && !leaves {
+			return fmt.Sprintf("the etcd member on %s is down, and etcd takes no other change until it is back or replaced", node.Name)
+		}
+	}
+	return ""
+}
+
+// checkData refuses, before anything is spent, to lose data that the user has not given up.
+func (p *planner) checkData() error {
+	for _, m := range p.All().Departures() {
+		if claims := p.seen.Nodes[m.Remove.Name].LocalVolumes; len(claims) > 0 && !m.Empty && !p.intent.Force {
+			return fault.Permanentf("Move the data and delete the claim, or pass --force to lose it.",
+				"node %s would go, but its disk holds the volume of %s", m.Remove.Name, strings.Join(claims, ", "))
+		}
+	}
+	if p.Addons && !p.desired.Spec.Addons.CSI.Enabled && p.record.Cluster.Spec.Addons.CSI.Enabled && len(p.seen.Volumes) > 0 {
+		return fault.Permanentf("Delete those PersistentVolumes first, or keep addons.csi.enabled.",
+			"the CSI driver is still needed, by %s", strings.Join(p.seen.Volumes, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/state"
+	"github.com/slipway/slipway/workflows"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	var flags createFlags
+	var force bool
+	cmd := &cobra.Command{
+		Use:   "apply -f FILE",
+		Short: "Create a cluster, or bring it to its file",
+		Long: `Create the cluster that the file names, or bring it to the file. This also mends what was changed
+at Hetzner, and resumes a create that was kept. It shows the plan, and asks before it destroys anything,
+moves the API's address or undoes a scale.`,
+		Example: "  slipway apply -f cluster.yaml\n  slipway apply -f cluster.yaml --yes",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.apply(cmd.Context(), flags, force) },
+	}
+	flags.file = requiredFileFlag(cmd)
+	flags.register(cmd)
+	forceFlag(cmd, &force)
+	return cmd
+}
+
+func (a *app) apply(ctx context.Context, flags createFlags, force bool) error {
+	desired, err := a.readFile(*flags.file)
+	if err != nil {
+		return err
+	}
+	if desired.Name == "" {
+		return badInput{fmt.Errorf("%s has no name, so each apply would make another cluster: add one, as in `name: prod`", *flags.file)}
+	}
+	c, record, err := a.openRecord(ctx, desired.Name)
+	if errors.Is(err, errNoCluster) {
+		settings, err := a.settings()
+		if err != nil {
+			return err
+		}
+		return a.launch(ctx, desired, settings, flags)
+	} else if err != nil {
+		return err
+	}
+
+	in, err := newInput(desired, state.Settings{})
+	if err != nil {
+		return err
+	}
+	in.Envelope.Consent = plan.Consent{Force: force, Yes: a.yes}
+	// A cluster in mid-create has nothing to plan against yet. Its turn comes after that, and it refuses what would need a yes.
+	if record.Phase != state.Creating && !record.Dismantled {
+		summary, err := a.planFile(ctx, record, desired, force)
+		if err != nil {
+			return err
+		}
+		var text page
+		printPlan(&text, summary)
+		a.note("%s", strings.TrimSuffix(text.aligned(), "\n"))
+		if len(summary.Hazards) > 0 {
+			if err := a.confirm(ctx, "If you go ahead:\n  "+strings.Join(summary.Hazards, "\n  "), c.name); err != nil {
+				return err
+			}
+		}
+		in.Envelope.Approved = summary.Hazards
+	}
+	return a.submit(ctx, c, flags.detach, workflows.ApplyRequest, in)
+}

@@ -1,0 +1,102 @@
+package starter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
+
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/secret"
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/state"
+	"github.com/slipway/slipway/workflows"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use:     "plan -f FILE",
+		Short:   "Show what apply would do, and what that costs",
+		Long:    "Run the preflight, and show what apply would add, change, restart, replace and remove. This changes nothing.",
+		Example: "  slipway plan -f cluster.yaml",
+		Args:    cobra.NoArgs,
+	}
+	path := requiredFileFlag(cmd)
+	forceFlag(cmd, &force)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		desired, err := a.readFile(*path)
+		if err != nil {
+			return err
+		}
+		if desired.Name == "" {
+			desired.Name = spec.RandomName()
+		}
+		_, record, err := a.openRecord(ctx, desired.Name)
+		if errors.Is(err, errNoCluster) {
+			record.Cluster.Spec.Name = desired.Name
+			record.Cluster.Settings, err = a.settings()
+		}
+		if err != nil {
+			return err
+		}
+		summary, err := a.planFile(ctx, record, desired, force)
+		if err != nil {
+			return err
+		}
+		return report(a, summary, func(p *page) { printPlan(p, summary) })
+	}
+	return cmd
+}
+
+func forceFlag(cmd *cobra.Command, force *bool) {
+	cmd.Flags().BoolVar(force, "force", false, "remove a node whatever blocks its drain: disruption budgets, bare pods and local volumes")
+}
+
+func (a *app) planFile(ctx context.Context, record state.Record, desired spec.Cluster, force bool) (summary plan.Summary, err error) {
+	file, err := json.Marshal(desired)
+	if err != nil {
+		return summary, err
+	}
+	in := workflows.PlanInput{Record: record, Intent: plan.Intent{File: file, Consent: plan.Consent{Force: force}}}
+	run, err := a.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: fmt.Sprintf("plan-%s-%s", desired.Name, secret.Random(8)), TaskQueue: workflows.TaskQueue,
+		// No one waits for a plan that no worker took.
+		WorkflowExecutionTimeout: record.Cluster.Settings.Timing().Attempt,
+	}, workflows.PlanType, in)
+	if err != nil {
+		return summary, err
+	}
+	if err := run.Get(ctx, &summary); err != nil {
+		return summary, fmt.Errorf("the file cannot be applied to %s: %w", desired.Name, workflows.OutcomeOf("plan", err).Failure)
+	}
+	return summary, nil
+}
+
+var actionSigns = map[plan.Action]string{plan.Remove: "-", plan.Replace: "±", plan.Add: "+", plan.Restart: "↻", plan.Update: "~"}
+
+func printPlan(p *page, s plan.Summary) {
+	if len(s.Changes) == 0 {
+		p.line("No changes: %s is as the file says.", s.Name)
+	} else {
+		p.line("Plan for %s:", s.Name)
+	}
+	for _, change := range s.Changes {
+		p.line("  %s %s\t%s\t%s", actionSigns[change.Action], change.Action, change.Subject, change.Detail)
+	}
+	if cost := s.Cost; cost.Before == cost.After {
+		p.line("Monthly cost: %.2f %s, before tax.", cost.After, cost.Currency)
+	} else {
+		p.line("Monthly cost: %.2f %s now, %.2f after (%+.2f), before tax.", cost.Before, cost.Currency, cost.After, cost.After-cost.Before)
+	}
+	if s.Blocked != "" {
+		p.line("Warning: %s. Until that is over, only changes at Hetzner are made.", s.Blocked)
+	}
+	for _, warning := range s.Warnings {
+		p.line("Warning: %s.", warning)
+	}
+}
