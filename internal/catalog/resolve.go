@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -24,8 +25,7 @@ var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // Release turns a cluster file's version into the distribution's release name.
 func (d Distribution) Release(version string) (string, error) {
 	for _, release := range d.Releases {
-		rest, ok := strings.CutPrefix(release, "v"+version)
-		if version == "" || ok && (rest == "" || rest[0] == '.' || rest[0] == '+') {
+		if IsOfVersion(release, version) {
 			return release, nil
 		}
 	}
@@ -39,6 +39,12 @@ func (d Distribution) Release(version string) (string, error) {
 		"the catalog has no release of Kubernetes %s, only %s", version, strings.Join(d.Releases, ", "))
 }
 
+// IsOfVersion reports whether a release is one that a cluster file's version allows.
+func IsOfVersion(release, version string) bool {
+	rest, ok := strings.CutPrefix(release, "v"+version)
+	return version == "" || ok && (rest == "" || rest[0] == '.' || rest[0] == '+')
+}
+
 // Resolve finds the file of one release and architecture, with its published checksum.
 func (f File) Resolve(ctx context.Context, release string, arch Arch) (Download, error) {
 	url, irregular := f.ArchURLs[arch]
@@ -50,14 +56,27 @@ func (f File) Resolve(ctx context.Context, release string, arch Arch) (Download,
 	if err != nil {
 		return Download{}, err
 	}
+	name := fileName(url)
 	for line := range strings.Lines(string(list)) {
 		fields := strings.Fields(line)
-		named := len(fields) == 2 && path.Base(strings.TrimPrefix(fields[1], "*")) == path.Base(url)
-		if (named || len(fields) == 1) && sha256Hex.MatchString(fields[0]) {
-			return Download{URL: url, SHA256: fields[0]}, nil
+		// sha256sum calls its standard input "-".
+		named := len(fields) == 2 && slices.Contains([]string{name, "-"}, path.Base(strings.TrimPrefix(fields[1], "*")))
+		if !named && len(fields) != 1 {
+			continue
+		}
+		if sum := strings.ToLower(fields[0]); sha256Hex.MatchString(sum) {
+			return Download{URL: url, SHA256: sum}, nil
 		}
 	}
-	return Download{}, fault.Permanentf(downloadAdvice, "%s has no SHA-256 for %s", checksums, path.Base(url))
+	return Download{}, fault.Permanentf(downloadAdvice, "%s has no SHA-256 for %s", checksums, name)
+}
+
+// fileName is what a list of checksums calls a download: unescaped, and without the URL's query.
+func fileName(address string) string {
+	if parsed, err := url.Parse(address); err == nil {
+		address = parsed.Path
+	}
+	return path.Base(address)
 }
 
 // Resolve finds the image's current disk for an architecture.

@@ -14,7 +14,7 @@ func TestEveryProblemAtOnce(t *testing.T) {
 	const file = `name: My_Shop
 # a comment
 locaton: fsn1
-protect: true
+upgrades: {}
 pools:
   - name: control
     role: control-plane
@@ -25,7 +25,7 @@ pools:
 `
 	const want = `1:7: name: "My_Shop" is not a valid name: use lower-case letters and digits, with hyphens between them
 3:1: locaton: unknown key "locaton"; did you mean "location"?
-4:1: protect: key "protect" is not supported by this release, which has: name, location, labels, kubernetes, os, pools, addons
+4:1: upgrades: key "upgrades" is not supported by this release, which has: name, location, labels, protect, expires, kubernetes, os, pools, addons
 9:12: pools[0].count: the cluster has 2 control planes, but etcd's majority needs an odd number; use 1 or 3
 10:12: pools[1].name: "control" is also the name of pools[0]; each pool needs its own
 10:21: pools[1].tpye: unknown key "tpye"; did you mean "type"?
@@ -51,6 +51,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		"not a section":    {"hello", "must be a section of keys (name, location,"},
 		"syntax":           {control + "name: [a\n", "3:7: not valid YAML or JSON"},
 		"no-break space":   {"name:\u00a0a\n" + control, "1:1: this has a no-break space"},
+		"comment in JSON":  {"// mine\n{}", "1:1: a comment starts with #"},
 		"two documents":    {control + "---\n" + control, "4:1: a second document"},
 		"repeated key":     {"name: a\nName: b\n" + control, "2:1: name: is already set on line 1"},
 		"repeated label":   {"labels: {a: b, a: c}\n" + control, "labels.a: is already set"},
@@ -70,7 +71,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		"key with an escape": {`"a\e[2J": b` + "\n" + control, `["a\x1b[2J"]: unknown key`},
 		"misspelt section":   {strings.Replace(control, "pools", "pool", 1), `did you mean "pools"?`},
 		"misspelt role":      {strings.Replace(control, "control-plane", "controlplane", 1), `did you mean "control-plane"?`},
-		"misspelt later key": {web("taint: []"), `did you mean "taints", which is not supported by this release?`},
+		"misspelt later key": {web("firewal: []"), `did you mean "firewall", which is not supported by this release?`},
 		"later key":          {"addons: {csi: {version: 2}}\n" + control, `addons.csi.version: key "version" is not supported by this release`},
 		"later value":        {"kubernetes: {distribution: k0s}\n" + control, `value "k0s" is not supported by this release, which has: k3s, kubeadm`},
 		"later image":        {"os: {image: microos}\n" + control, "not supported by this release"},
@@ -99,6 +100,44 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		"label prefix":       {"labels: {Example.com/a: b}\n" + control, "lower-case domain name"},
 		"label name":         {"labels: {a/b/c: d}\n" + control, "a label's name"},
 		"selector in labels": {"labels: {a: 'b,c=d'}\n" + control, `the value "b,c=d"`},
+
+		"protect and expires":  {"protect: true\nexpires: 4h\n" + control, "2:10: expires: a cluster with protect cannot expire"},
+		"no unit":              {"expires: 4\n" + control, "such as 90m, 4h or 2d"},
+		"zero expiry":          {"expires: 0h\n" + control, "must be a positive length"},
+		"negative expiry":      {"expires: 1d-1h\n" + control, "must be a positive length"},
+		"endless expiry":       {"expires: 99999d2000000h\n" + control, "must be a positive length"},
+		"months or minutes":    {"expires: 1M\n" + control, "could be minutes or months"},
+		"repeated location":    {web("locations: [fsn1, FSN1]"), `locations[1]: "fsn1" is already in the list`},
+		"locations in a word":  {web("locations: ['fsn1,nbg1']"), "is not a name like fsn1"},
+		"lone location":        {web("locations: fsn1"), "must be a list"},
+		"repeated fallback":    {web("fallbackTypes: [cx33, cx33]"), "already in the list"},
+		"own type as fallback": {web("fallbackTypes: [cx33, CX23]"), `fallbackTypes[1]: "cx23" is the pool's own type`},
+
+		"autoscale as a switch":  {web("autoscale: true"), "must be a section of keys (min, max)"},
+		"scaling control planes": {strings.Replace(control, "}", ", autoscale: {min: 1, max: 3}}", 1), "is for worker pools"},
+		"no max":                 {web("autoscale: {min: 2}"), "autoscale.max: is required, such as 5"},
+		"misspelt max":           {web("autoscale: {min: 2, mx: 3}"), `did you mean "max"?`},
+		"unreadable min":         {web("autoscale: {min: few, max: 3}"), "must be a whole number"},
+		"unreadable count":       {web("count: few, autoscale: {min: 2, max: 3}"), "must be a whole number"},
+		"negative min":           {web("autoscale: {min: -1, max: 3}"), "autoscale.min: must not be negative"},
+		"zero max":               {web("autoscale: {max: 0}"), "autoscale.max: must be at least 1"},
+		"max below min":          {web("autoscale: {min: 3, max: 2}"), "must be at least min, which is 3"},
+		"count below min":        {web("count: 0, autoscale: {min: 1, max: 2}"), "0 is outside autoscale's range of 1 to 2"},
+		"count above max":        {web("count: 3, autoscale: {max: 2}"), "3 is outside autoscale's range of 0 to 2"},
+		"max beyond the network": {web("autoscale: {max: 100}"), "101 servers are too many with autoscale at its max"},
+
+		"slipway's node label":  {web("nodeLabels: {slipway/pool: a}"), "the prefix slipway/ is reserved"},
+		"the kubelet's label":   {web("nodeLabels: {kubernetes.io/hostname: a}"), "the prefix kubernetes.io/ is reserved"},
+		"control plane's label": {web("nodeLabels: {node-role.kubernetes.io/etcd: 'true'}"), "the label node-role.kubernetes.io/etcd is reserved"},
+		"node label's value":    {web("nodeLabels: {a: 'b c'}"), `the value "b c"`},
+		"taint without effect":  {web("taints: [a=b]"), "is not a taint such as"},
+		"taint as a section":    {web("taints: [{key: a, effect: NoSchedule}]"), "must be one word such as dedicated=web:NoSchedule"},
+		"misspelt effect":       {web("taints: ['a:NoShedule']"), `did you mean "NoSchedule"?`},
+		"taint without a name":  {web("taints: ['=b:NoSchedule']"), "a taint's name must be"},
+		"two taints in one":     {web("taints: ['a=b,c=d:NoSchedule']"), `the value "b,c=d"`},
+		"repeated taint":        {web("taints: ['a=b:NoSchedule', 'a=c:noschedule']"), "same name and effect as pools[1].taints[0]"},
+		"Kubernetes' taint":     {web("taints: ['node.kubernetes.io/not-ready:NoExecute']"), "is reserved"},
+		"control plane's taint": {web("taints: ['node-role.kubernetes.io/control-plane:NoSchedule']"), "is reserved"},
 
 		"image and disk":      {strings.Replace(ownDisk, "{", "{image: debian-13, ", 1) + control, "takes no url"},
 		"family for an image": {web("os: {family: ignition}"), `pools[1].os: the image "ubuntu-24.04" takes no`},

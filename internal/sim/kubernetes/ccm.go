@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway/slipway/internal/sim/hetzner"
 )
@@ -55,7 +56,8 @@ func (p *pass) runCloudController() {
 	for _, node := range p.nodesLocked() {
 		if slices.ContainsFunc(node.Spec.Taints, isUninitializedTaint) {
 			p.initializeNode(ccm, node)
-		} else if readyCondition(node).Status == corev1.ConditionUnknown {
+		}
+		if !isReady(node) {
 			p.deleteIfServerIsGone(ccm, node)
 		}
 	}
@@ -79,9 +81,11 @@ func (p *pass) initializeNode(ccm cloudController, node *corev1.Node) {
 		node.Spec.ProviderID = fmt.Sprint(providerPrefix, server.ID)
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isUninitializedTaint)
 		node.Status.Addresses = addresses
-		node.Labels[corev1.LabelInstanceTypeStable] = server.ServerType
-		node.Labels[corev1.LabelTopologyRegion] = server.Location
-		node.Labels["instance.hetzner.cloud/provided-by"] = "cloud"
+		node.Labels = labels.Merge(node.Labels, labels.Set{
+			corev1.LabelInstanceTypeStable:       server.ServerType,
+			corev1.LabelTopologyRegion:           server.Location,
+			"instance.hetzner.cloud/provided-by": "cloud",
+		})
 	})
 }
 
@@ -96,11 +100,16 @@ func addressesOf(server hetzner.Machine, networkID int64) []corev1.NodeAddress {
 	return addresses
 }
 
+// deleteIfServerIsGone looks again and again, since the cloud tells nobody of a deletion.
 func (p *pass) deleteIfServerIsGone(ccm cloudController, node *corev1.Node) {
 	id, initialized := serverIDOf(node)
-	if server, err := p.world.options.Cloud.FindServer(ccm.token, node.Name); initialized && (err != nil || server.ID != id) {
-		p.deleteNodeLocked(node)
+	if !initialized {
+		return
 	}
+	if server, err := p.world.options.Cloud.FindServer(ccm.token, node.Name); err != nil || server.ID != id {
+		p.deleteLocked(node, nil)
+	}
+	p.wakeAt(p.now.Add(p.world.pollInterval()))
 }
 
 func serverIDOf(node *corev1.Node) (id int64, ok bool) {

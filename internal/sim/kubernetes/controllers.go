@@ -2,8 +2,13 @@ package kubernetes
 
 import (
 	"context"
+	"slices"
 	"time"
 )
+
+// maxRounds lets the API answer while controllers undo each other's work for ever, as
+// they do with a pod that is evicted from the only node that it may go to.
+const maxRounds = 20
 
 // A pass is one look of all controllers at a cluster, under its mutex.
 type pass struct {
@@ -44,10 +49,24 @@ func (c *Cluster) reconcile() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := &pass{Cluster: c, now: time.Now()}
-	for revision := -1; revision != c.store.revision() && c.etcd.hasQuorum(); {
+	for round, revision := 0, -1; revision != c.store.revision() && c.etcd.hasQuorum(); round++ {
+		if round == maxRounds {
+			return p.now.Add(c.world.pollInterval())
+		}
 		revision = c.store.revision()
 		p.monitorNodes()
-		p.runWorkloads()
+		p.announceServers()
+		p.runMemberController()
+		p.cleanTokens()
+		p.collectGarbage()
+		p.mirrorStaticPods()
+		p.runDaemonSets()
+		p.runDeployments()
+		p.runReplicaSets()
+		p.bindClaims()
+		p.schedule()
+		p.runPods()
+		p.reportBudgets()
 		p.runCloudController()
 		p.runCSIController()
 	}
@@ -61,8 +80,27 @@ func (p *pass) hasPassed(wait time.Duration, since time.Time) bool {
 	if !end.After(p.now) {
 		return true
 	}
-	if p.next.IsZero() || end.Before(p.next) {
-		p.next = end
-	}
+	p.wakeAt(end)
 	return false
 }
+
+func (p *pass) wakeAt(moment time.Time) {
+	if p.next.IsZero() || moment.Before(p.next) {
+		p.next = moment
+	}
+}
+
+// firstSeen returns a moment, after setting it to now if it was not set.
+func (p *pass) firstSeen(moment *time.Time) time.Time {
+	if moment.IsZero() {
+		*moment = p.now
+	}
+	return *moment
+}
+
+// filtered returns a new slice of the items that match.
+func filtered[T any](items []T, matches func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !matches(item) })
+}
+
+func count[T any](items []T, matches func(T) bool) int32 { return int32(len(filtered(items, matches))) }
