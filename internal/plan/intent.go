@@ -100,7 +100,13 @@ func scale(c *state.Cluster, in Intent) error {
 		}
 		pool.Count = in.Counts[name]
 	}
-	if err := c.Spec.Check(); err != nil {
+	// A change that stopped short can leave a control plane in a pool that is to go, which no file could say.
+	file := c.Spec
+	file.Pools = slices.DeleteFunc(slices.Clone(file.Pools), func(pool spec.Pool) bool {
+		_, named := in.Counts[pool.Name]
+		return pool.Count == 0 && !named
+	})
+	if err := file.Check(); err != nil {
 		return fault.Permanentf("Choose another count.", "%w", err)
 	}
 	return nil

@@ -40,7 +40,7 @@ var policies = map[string]policy{
 	"pools.name":              {effect: Rolled},
 	"pools.role":              {effect: Rolled},
 	"pools.type":              {effect: Rolled},
-	"pools.fallbackTypes":     {effect: InPlace},
+	"pools.fallbackTypes":     {effect: Rolled},
 	"pools.count":             {effect: InPlace},
 	"pools.autoscale.min":     {effect: InPlace},
 	"pools.autoscale.max":     {effect: InPlace},

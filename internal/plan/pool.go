@@ -15,21 +15,24 @@ const spreadGroupSize = 10
 // changes returns the nodes that a pool must build and those that it must lose.
 func (p *planner) changes(pool spec.Pool) (arrivals []state.Node, departures []Move) {
 	nodes := slices.DeleteFunc(p.record.InPool(pool.Name), func(n state.Node) bool { return n.Role != pool.Role })
-	if !p.covers(pool, nodes) {
-		return nil, nil
-	}
 	var staying []state.Node
 	for _, node := range nodes {
-		if reason := p.reasonToGo(node, pool, staying); reason != "" {
+		if reason := p.reasonToGo(node, pool); reason != "" {
 			departures = append(departures, p.departure(node, reason))
 		} else {
 			staying = append(staying, node)
 		}
 	}
-	for len(staying) > pool.Count {
-		spare := slices.MinFunc(staying, func(a, b state.Node) int { return slices.Compare(p.worth(a, staying), p.worth(b, staying)) })
+	dismissOneOf := func(candidates []state.Node, reason string) {
+		spare := slices.MinFunc(candidates, func(a, b state.Node) int { return slices.Compare(p.worth(a, staying), p.worth(b, staying)) })
 		staying = slices.DeleteFunc(staying, func(n state.Node) bool { return n.Name == spare.Name })
-		departures = append(departures, p.departure(spare, "the pool shrinks"))
+		departures = append(departures, p.departure(spare, reason))
+	}
+	for len(staying) > pool.Count {
+		dismissOneOf(staying, "the pool shrinks")
+	}
+	for crowded := p.crowded(pool, staying); len(crowded) > 0; crowded = p.crowded(pool, staying) {
+		dismissOneOf(crowded, "the pool spreads over its locations")
 	}
 	for _, node := range staying {
 		if !node.Reached(state.Ready) {
@@ -44,9 +47,10 @@ func (p *planner) changes(pool spec.Pool) (arrivals []state.Node, departures []M
 	return arrivals, departures
 }
 
-func (p *planner) covers(pool spec.Pool, nodes []state.Node) bool {
+// covers reports whether the intent reaches the pool.
+func (p *planner) covers(pool spec.Pool) bool {
 	_, resized := p.intent.Counts[pool.Name]
-	return p.intent.IsWhole() || resized || slices.ContainsFunc(nodes, func(n state.Node) bool { return p.isNamed(n) || p.goesWithTheDead(n) })
+	return p.intent.IsWhole() || resized || slices.ContainsFunc(p.record.InPool(pool.Name), p.isNamed)
 }
 
 func (p *planner) isNamed(node state.Node) bool {
@@ -55,9 +59,9 @@ func (p *planner) isNamed(node state.Node) bool {
 }
 
 // reasonToGo is empty for a node that can stay.
-func (p *planner) reasonToGo(node state.Node, pool spec.Pool, staying []state.Node) string {
+func (p *planner) reasonToGo(node state.Node, pool spec.Pool) string {
 	switch {
-	case node.Phase == state.Removing:
+	case node.Reached(state.Draining):
 		return "its removal was cut short"
 	case p.seen.Nodes[node.Name].Gone:
 		return "its server is gone"
@@ -70,19 +74,33 @@ func (p *planner) reasonToGo(node state.Node, pool spec.Pool, staying []state.No
 	case !p.intent.IsWhole():
 		return ""
 	}
-	old, _ := p.record.Cluster.Spec.Pool(pool.Name)
-	locations := p.desired.Spec.PoolLocations(pool)
-	share := (pool.Count + len(locations) - 1) / len(locations)
-	// Only new locations spread a pool out. After scaling in it may be uneven, and that is no drift.
-	if !slices.Equal(p.record.Cluster.Spec.PoolLocations(old), locations) && len(locations) > 1 && crowd(node.Recipe.Location, staying) >= share {
-		return "the pool spreads over its locations"
-	}
 	return outdated(node, *p.desired, pool)
 }
 
+// crowded returns the nodes of which one must go if the pool is to lie evenly over its locations.
+// Only new locations spread a pool out. After scaling in it may be uneven, and that is no drift.
+func (p *planner) crowded(pool spec.Pool, nodes []state.Node) []state.Node {
+	old, _ := p.record.Cluster.Spec.Pool(pool.Name)
+	known, locations := p.record.Cluster.Spec.PoolLocations(old), p.desired.Spec.PoolLocations(pool)
+	if !slices.ContainsFunc(locations, func(l string) bool { return !slices.Contains(known, l) }) {
+		return nil
+	}
+	share, most, lacking := pool.Count/len(locations), 0, 0
+	for _, location := range locations {
+		most, lacking = max(most, crowd(location, nodes)), lacking+max(share-crowd(location, nodes), 0)
+	}
+	if most <= share+1 && len(nodes)+lacking <= pool.Count {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(nodes), func(n state.Node) bool { return crowd(offer(n).Location, nodes) < most })
+}
+
+// offer is the type and location that a node has, or else is to have.
+func offer(node state.Node) state.Offer { return cmp.Or(node.Offer, node.Recipe.Offer) }
+
 // outdated says how a node differs from those that its pool makes now.
 func outdated(node state.Node, c state.Cluster, pool spec.Pool) string {
-	has := cmp.Or(node.Offer, node.Recipe.Offer)
+	has := offer(node)
 	stoodIn := node.Recipe.Type == pool.Type && slices.Contains(pool.FallbackTypes, has.Type)
 	switch {
 	case has.Type != pool.Type && !stoodIn:
@@ -102,13 +120,12 @@ func (p *planner) worth(node state.Node, all []state.Node) []int {
 	condition := p.seen.Nodes[node.Name]
 	return []int{
 		one(len(condition.LocalVolumes) > 0),
-		one(node.Phase != state.Draining),
 		one(node.Reached(state.Ready)),
 		one(!p.isDown(node)),
 		one(condition.Ready),
 		one(!slices.Contains(p.intent.Spare, node.Name)),
 		one(outdated(node, *p.desired, p.desired.Pool(node)) == ""),
-		-crowd(node.Recipe.Location, all),
+		-crowd(offer(node).Location, all),
 		// The oldest stay.
 		-slices.IndexFunc(all, func(n state.Node) bool { return n.Name == node.Name }),
 	}
@@ -123,7 +140,7 @@ func one(holds bool) int {
 
 func crowd(location string, nodes []state.Node) (n int) {
 	for _, node := range nodes {
-		n += one(node.Recipe.Location == location)
+		n += one(offer(node).Location == location)
 	}
 	return n
 }

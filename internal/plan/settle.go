@@ -27,8 +27,6 @@ func Settle(before state.Cluster, r *state.Record) state.Cluster {
 	if !slices.ContainsFunc(nodes, func(n state.Node) bool { return n.Recipe.Release == c.Pins.Release }) {
 		c.Spec.Kubernetes.Version, c.Pins.Release, c.Pins.Files = before.Spec.Kubernetes.Version, before.Pins.Release, before.Pins.Files
 	}
-	// An even number of control planes is no state to rest in, so there the wish stands.
-	evenVoters := len(r.Select(state.Node.ServesAPI))%2 == 0
 	pools := c.Spec.Pools
 	c.Spec.Pools, c.Pins.Machines = nil, map[string]state.Machine{}
 	for _, pool := range pools {
@@ -41,14 +39,37 @@ func Settle(before state.Cluster, r *state.Record) state.Cluster {
 		if old, existed := before.Spec.Pool(pool.Name); existed && !proven {
 			pool, machine = withOldRecipe(c.Spec, pool, before.Spec, old), before.Pins.Machines[pool.Name]
 		}
-		if pool.Role == spec.Worker || !evenVoters {
-			pool.Count = withinRange(pool, len(slices.DeleteFunc(slices.Clone(inPool), func(n state.Node) bool { return n.Role != pool.Role })))
-		}
-		if pool.Role == spec.Worker || pool.Count > 0 || len(inPool) > 0 {
+		pool.Count = withinRange(pool, len(slices.DeleteFunc(slices.Clone(inPool), func(n state.Node) bool { return n.Role != pool.Role })))
+		if pool.Role == spec.Worker || len(inPool) > 0 {
 			c.Spec.Pools, c.Pins.Machines[pool.Name] = append(c.Spec.Pools, pool), machine
 		}
 	}
+	makeOdd(c.Spec, r.Cluster.Spec)
 	return c
+}
+
+// makeOdd moves an even number of control planes, which is no state to rest in, by one towards the wish.
+func makeOdd(settled, wish spec.Cluster) {
+	count, step := settled.Count(spec.ControlPlane), 1
+	if count%2 == 1 {
+		return
+	}
+	if count > wish.Count(spec.ControlPlane) {
+		step = -1
+	}
+	var furthest *spec.Pool
+	gap := func(pool *spec.Pool) int {
+		wished, _ := wish.Pool(pool.Name)
+		return step * (wished.Count*one(wished.Role == pool.Role) - pool.Count)
+	}
+	for i := range settled.Pools {
+		if pool := &settled.Pools[i]; pool.Role == spec.ControlPlane && (furthest == nil || gap(pool) > gap(furthest)) {
+			furthest = pool
+		}
+	}
+	if furthest != nil {
+		furthest.Count += step
+	}
 }
 
 func withOldRecipe(file spec.Cluster, pool spec.Pool, oldFile spec.Cluster, old spec.Pool) spec.Pool {

@@ -10,15 +10,17 @@ import (
 	"github.com/slipway/slipway/internal/state"
 )
 
-// controlPlaneMoves pairs across pools: to etcd they are all one.
+// controlPlaneMoves takes the pools together: to etcd they are all one.
 func (p *planner) controlPlaneMoves() []Move {
+	pools := slices.DeleteFunc(slices.Clone(p.desired.Spec.Pools), func(pool spec.Pool) bool { return pool.Role != spec.ControlPlane })
+	if !slices.ContainsFunc(pools, p.covers) {
+		return nil
+	}
 	var arrivals []state.Node
 	var departures []Move
-	for _, pool := range p.desired.Spec.Pools {
-		if pool.Role == spec.ControlPlane {
-			in, out := p.changes(pool)
-			arrivals, departures = append(arrivals, in...), append(departures, out...)
-		}
+	for _, pool := range pools {
+		in, out := p.changes(pool)
+		arrivals, departures = append(arrivals, in...), append(departures, out...)
 	}
 	// One that is half way in must finish before the next begins.
 	slices.SortStableFunc(arrivals, func(a, b state.Node) int {
@@ -29,7 +31,7 @@ func (p *planner) controlPlaneMoves() []Move {
 
 func (p *planner) workerMoves() (moves []Move) {
 	for _, pool := range p.desired.Spec.Pools {
-		if pool.Role == spec.Worker {
+		if pool.Role == spec.Worker && p.covers(pool) {
 			moves = append(moves, p.pair(p.changes(pool))...)
 		}
 	}
@@ -64,10 +66,41 @@ func (p *planner) goesWithTheDead(node state.Node) bool {
 }
 
 // sequence orders the moves: control planes one at a time, then all new workers, then each swap, then the rest go.
+// In a full network the rest go first.
 func (p *planner) sequence(controlPlanes, workers []Move) error {
-	var grow, shrink Step
-	var swaps []Step
+	p.Blocked = p.blocker(controlPlanes)
+	first := p.controlPlaneSteps(controlPlanes)
+	if build, shrink := p.workerSteps(workers); p.fit(slices.Concat(first, build, []Step{shrink}), false) {
+		return nil
+	}
+	if build, shrink := p.workerSteps(p.handOver(workers)); p.fit(slices.Concat([]Step{shrink}, first, build), true) {
+		return nil
+	}
+	return fault.Permanentf("Scale a pool down first, or delete a Service of type LoadBalancer.",
+		"the network has no room for this: it holds %d of at most %d servers and load balancers", p.seen.Members, spec.MaxNetworkMembers)
+}
+
+// handOver makes new workers the successors of those whose pool goes. Removing all of those first could leave their pods no node.
+func (p *planner) handOver(workers []Move) (moves []Move) {
+	var arrivals []state.Node
+	var departures []Move
 	for _, m := range workers {
+		switch {
+		case !m.Removes():
+			arrivals = append(arrivals, m.Add)
+		case p.desired.Pool(m.Remove).Role != spec.Worker && p.seen.Nodes[m.Remove.Name].Ready:
+			departures = append(departures, m)
+		default:
+			moves = append(moves, m)
+		}
+	}
+	return append(moves, p.pair(arrivals, departures)...)
+}
+
+func (p *planner) workerSteps(moves []Move) (build []Step, shrink Step) {
+	var grow Step
+	var swaps []Step
+	for _, m := range moves {
 		switch {
 		case !m.Adds():
 			shrink.Moves = append(shrink.Moves, m)
@@ -77,13 +110,7 @@ func (p *planner) sequence(controlPlanes, workers []Move) error {
 			swaps = append(swaps, Step{Moves: []Move{m}})
 		}
 	}
-	first := slices.Concat(p.controlPlaneSteps(controlPlanes), []Step{grow}, swaps)
-	if p.fit(slices.Concat(first, []Step{shrink}), false) || p.fit(slices.Concat([]Step{shrink}, first), true) {
-		p.Blocked = p.blocker(controlPlanes)
-		return nil
-	}
-	return fault.Permanentf("Use fewer nodes, or fewer Services of type LoadBalancer.",
-		"the network has no room for this: it holds %d of at most %d servers and load balancers", p.seen.Members, spec.MaxNetworkMembers)
+	return append([]Step{grow}, swaps...), shrink
 }
 
 func (p *planner) controlPlaneSteps(moves []Move) []Step {
@@ -115,23 +142,21 @@ func (p *planner) fit(steps []Step, mayRemoveFirst bool) bool {
 		return false
 	}
 	for i, step := range steps {
-		if !step.ChangesControlPlanes() && hasBalancer && !wantsBalancer && voters == 1 {
-			hasBalancer, room = false, room+1
-		}
 		taken, freed := p.turnover(step)
+		joining, leaving := p.votes(step)
 		if step.Order == "" {
 			steps[i].Order = AddFirst
 		}
 		if taken > room {
-			lone := step.ChangesControlPlanes() && voters == 1
+			lone := leaving > 0 && leaving == voters
 			if !mayRemoveFirst || lone || taken > room+freed {
 				return false
 			}
 			steps[i].Order = RemoveFirst
 		}
-		room += freed - taken
-		if step.ChangesControlPlanes() {
-			voters += len(step.Arrivals()) - len(step.Departures())
+		room, voters = room+freed-taken, voters+joining-leaving
+		if step.ChangesControlPlanes() && hasBalancer && !wantsBalancer && voters == 1 {
+			hasBalancer, room = false, room+1
 		}
 	}
 	p.Steps = steps
@@ -145,6 +170,15 @@ func (p *planner) turnover(step Step) (taken, freed int) {
 		freed += one(m.Remove.ServerID != 0 && !p.seen.Nodes[m.Remove.Name].Gone)
 	}
 	return taken, freed
+}
+
+// votes counts the control planes on record that a step brings into etcd and takes out of it.
+func (p *planner) votes(step Step) (joining, leaving int) {
+	for _, m := range step.Moves {
+		joining += one(m.Add.IsControlPlane() && !m.Add.IsMember())
+		leaving += one(p.record.Node(m.Remove.Name).ServesAPI())
+	}
+	return joining, leaving
 }
 
 // blocker says why nothing inside the cluster may change now.

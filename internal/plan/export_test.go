@@ -1,0 +1,8 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+)
+
+var PolicyKeys = slices.Collect(maps.Keys(policies))
