@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -68,7 +69,7 @@ func (m *Monitor) Blind(reason string) Report {
 // See takes a look. The snapshot need hold more than Nodes only if NeedsPods says so.
 func (m *Monitor) See(s kube.Snapshot, now time.Time) Report {
 	m.health = Health{Nodes: m.troubles(s.Nodes, now)}
-	repair := m.repair(now)
+	repair := m.repair(s, now)
 	if repair != nil {
 		return Report{Health: m.health, Repair: repair}
 	}
@@ -94,18 +95,25 @@ func (m *Monitor) troubles(known []corev1.Node, now time.Time) map[string]Troubl
 	return troubles
 }
 
-func (m *Monitor) repair(now time.Time) *plan.Intent {
+func (m *Monitor) repair(s kube.Snapshot, now time.Time) *plan.Intent {
 	intent := plan.Intent{Automatic: true, Counts: map[string]int{}}
 	for _, pool := range m.record.Cluster.Spec.Pools {
 		if !pool.AutoRepair {
 			continue
 		}
-		nodes := m.record.InPool(pool.Name)
+		nodes := m.inPool(pool.Name)
 		if len(nodes) < pool.Count {
 			intent.Counts[pool.Name] = pool.Count
 		}
 		for _, node := range nodes {
-			if trouble, troubled := m.health.Nodes[node.Name]; troubled && now.Sub(trouble.Since) >= m.patience(trouble) {
+			trouble, troubled := m.health.Nodes[node.Name]
+			if !troubled || now.Sub(trouble.Since) < m.patience(trouble) {
+				continue
+			}
+			// A plan would refuse this node for ever, and no pool would follow its pods meanwhile.
+			if claims := s.LocalVolumes(node.Name); len(claims) > 0 && trouble.Reason != unregistered {
+				m.health.HeldBack = fmt.Sprintf("the disk of %s holds the volume of %s", node.Name, strings.Join(claims, ", "))
+			} else {
 				intent.Replace = append(intent.Replace, node.Name)
 			}
 		}
@@ -119,6 +127,11 @@ func (m *Monitor) repair(now time.Time) *plan.Intent {
 		return nil
 	}
 	return &intent
+}
+
+// inPool leaves out a node whose removal was cut short. Like a plan, the pool's count has given that one up.
+func (m *Monitor) inPool(pool string) []state.Node {
+	return m.record.Select(func(n state.Node) bool { return n.Pool == pool && n.Phase != state.Removing })
 }
 
 func (m *Monitor) patience(t Trouble) time.Duration {

@@ -32,7 +32,7 @@ func (m *Monitor) resize(s kube.Snapshot, now time.Time) *plan.Intent {
 	grown := autoscale.Grow(s, pools)
 	for _, pool := range pools {
 		if count, grows := grown[pool.Name]; grows {
-			intent.Counts[pool.Name] = len(m.record.InPool(pool.Name)) + count - len(pool.Nodes)
+			intent.Counts[pool.Name] = len(m.inPool(pool.Name)) + count - len(pool.Nodes)
 		}
 	}
 	// While a node is down, the others may be about to get its pods.
@@ -44,7 +44,7 @@ func (m *Monitor) resize(s kube.Snapshot, now time.Time) *plan.Intent {
 	for _, name := range intent.Spare {
 		pool := m.record.Node(name).Pool
 		if _, counted := intent.Counts[pool]; !counted {
-			intent.Counts[pool] = len(m.record.InPool(pool))
+			intent.Counts[pool] = len(m.inPool(pool))
 		}
 		intent.Counts[pool]--
 	}
@@ -69,17 +69,16 @@ func (m *Monitor) longUnneeded(unneeded []string, now time.Time) (long []string)
 	return long
 }
 
-// autoscaled describes the pools that follow their pods. None grows past the network's room.
+// autoscaled describes the pools that follow their pods.
 func (m *Monitor) autoscaled() (pools []autoscale.Pool) {
 	c := m.record.Cluster
-	room := spec.MaxNetworkMembers - c.Spec.Members()
 	for _, pool := range c.Spec.Pools {
 		if pool.Autoscale == nil {
 			continue
 		}
 		machine, marks, location := c.Pins.Machines[pool.Name], c.Marks(pool), c.Spec.PoolLocations(pool)[0]
 		described := autoscale.Pool{
-			Name: pool.Name, Min: pool.Autoscale.Min, Max: min(pool.Autoscale.Max, pool.Count+room), Taints: survey.Taints(marks),
+			Name: pool.Name, Min: pool.Autoscale.Min, Max: pool.Autoscale.Max, Taints: survey.Taints(marks),
 			Labels: map[string]string{
 				corev1.LabelOSStable: "linux", corev1.LabelArchStable: string(machine.Arch),
 				corev1.LabelInstanceTypeStable: pool.Type, corev1.LabelTopologyRegion: location, csiLocationLabel: location,
@@ -91,7 +90,7 @@ func (m *Monitor) autoscaled() (pools []autoscale.Pool) {
 			},
 		}
 		maps.Copy(described.Labels, marks.Labels)
-		for _, node := range m.record.InPool(pool.Name) {
+		for _, node := range m.inPool(pool.Name) {
 			if m.health.Nodes[node.Name].Reason == unregistered {
 				// It holds a place in the pool, and will take no pod.
 				described.Min, described.Max = max(described.Min-1, 0), described.Max-1
