@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
+	"unicode"
 
 	"golang.org/x/crypto/ssh"
 
@@ -18,7 +20,7 @@ const jobsDir = "/var/lib/slipway/jobs"
 // ExitError is a script that ran and failed.
 type ExitError struct {
 	Status int
-	// Output is the end of what it printed.
+	// Output is the end of what it printed, as plain text.
 	Output string
 }
 
@@ -26,7 +28,7 @@ func (e *ExitError) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("the script exited with status %d\n%s", e.Status, e.Output))
 }
 
-// Query runs a script that is safe to cut short, and returns what it printed.
+// Query runs a script that is safe to cut short, and returns what it printed, as plain text.
 func (h *Host) Query(ctx context.Context, s script.Script) (string, error) {
 	return h.run(ctx, "bash -s", script.Join("{\nset -euo pipefail\n", s, "} </dev/null\n"))
 }
@@ -71,11 +73,24 @@ func (h *Host) run(ctx context.Context, shell string, s script.Script) (string, 
 	exit, exited := errors.AsType[*ssh.ExitError](err)
 	switch {
 	case err == nil:
-		return strings.TrimSpace(stdout.String()), nil
+		return strings.TrimSpace(plainText(stdout.String())), nil
 	case exited:
-		return "", &ExitError{Status: exit.ExitStatus(), Output: stderr.String()}
+		return "", &ExitError{Status: exit.ExitStatus(), Output: plainText(stderr.String())}
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("stopped waiting for the script on %s: %w", h.target.Address, ctx.Err())
 	}
 	return "", fmt.Errorf("lost the connection to %s: %w", h.target.Address, err)
+}
+
+// colours matches the sequences that would leave litter behind if only their escape character went.
+var colours = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
+
+// plainText drops whatever a terminal would obey rather than show, since a node's output ends up in errors.
+func plainText(output string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) || r == '\n' || r == '\t' {
+			return r
+		}
+		return -1
+	}, colours.ReplaceAllString(output, ""))
 }
