@@ -2,6 +2,7 @@ package harness
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,9 +16,23 @@ import (
 // Status is what scripts read from `slipway status -o json`.
 type Status struct {
 	Name, ID, Phase, Version, Location, Endpoint string
-	Operation                                    *struct{ Kind string }
-	Pools                                        []Pool
+
+	Operation, LastOperation *Operation
+	Pools                    []Pool
+	Requests                 Requests
+	Warnings                 []string
 }
+
+// Operation is one that runs or has run.
+type Operation struct{ Kind, Step string }
+
+// Requests accounts for the signals and updates.
+type Requests struct {
+	Received, Applied, Superseded, Refused, Failed, Cancelled int
+}
+
+// Settled counts the requests that have their verdict.
+func (r Requests) Settled() int { return r.Applied + r.Superseded + r.Refused + r.Failed + r.Cancelled }
 
 // Pool is one pool of a [Status].
 type Pool struct {
@@ -29,6 +44,7 @@ type Pool struct {
 // Node is one node of a [Pool].
 type Node struct {
 	Name, Phase, Version    string
+	Type, Location          string
 	ServerID                int64
 	PublicIPv4, PrivateIPv4 string
 }
@@ -39,6 +55,34 @@ func (s Status) Nodes() (nodes []Node) {
 		nodes = append(nodes, pool.Nodes...)
 	}
 	return nodes
+}
+
+// Pool returns the pool of that name.
+func (s Status) Pool(name string) Pool {
+	for _, pool := range s.Pools {
+		if pool.Name == name {
+			return pool
+		}
+	}
+	return Pool{}
+}
+
+// Node returns the full name of a node such as "web-1".
+func (w *World) Node(short string) string { return w.Name + "-" + short }
+
+// Servers returns the IDs of the cluster's servers, by names such as "web-1".
+func (w *World) Servers() map[string]int64 {
+	servers := map[string]int64{}
+	for _, server := range w.Owned("server") {
+		servers[strings.TrimPrefix(server.Name, w.Name+"-")] = server.ID
+	}
+	return servers
+}
+
+// RequireServers requires the cluster to have exactly the servers with these names.
+func (w *World) RequireServers(short ...string) {
+	w.t.Helper()
+	require.ElementsMatch(w.t, short, slices.Collect(maps.Keys(w.Servers())), "servers")
 }
 
 // Status asks slipway about the cluster.

@@ -40,7 +40,7 @@ func leaseHome(t *testing.T) (home session.Home) {
 func startEngine(t *testing.T) session.Home {
 	home, err := session.NewHome()
 	require.NoError(t, err)
-	output, err := NewShell(program, home).Slipway(t.Context(), "list").CombinedOutput()
+	output, err := NewShell(program, home).With("GOGC=400").Slipway(t.Context(), "list").CombinedOutput()
 	require.NoError(t, err, "start an engine: %s", output)
 	return home
 }

@@ -15,6 +15,7 @@ var cloudController = Addon{Name: "cloud-controller", patches: func(c state.Clus
 	container := CloudController.Name
 	return []types.Patch{
 		restartWithSecret(c, CloudController),
+		stopBeforeStarting(CloudController),
 		appendArg(CloudController, container, "--cluster-cidr="+c.Ranges.Pods.String()),
 		setEnv(CloudController, container,
 			// Flannel carries pod traffic itself, so the network needs no routes.

@@ -43,3 +43,12 @@ func setConfig(namespace, name, key, value string) types.Patch {
 		`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": %q, "name": %q}, "data": {%q: %s}}`,
 		namespace, name, key, document(value))}
 }
+
+// stopBeforeStarting has a Deployment roll with no pod to spare. One that holds a port of its host
+// could otherwise never roll on a cluster of one node.
+func stopBeforeStarting(w kube.Workload) types.Patch {
+	return types.Patch{Patch: fmt.Sprintf(
+		`{"apiVersion": "apps/v1", "kind": %q, "metadata": {"namespace": %q, "name": %q},
+		"spec": {"strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}`,
+		w.Kind, w.Namespace, w.Name)}
+}

@@ -1,4 +1,4 @@
-# A stand-in for the Hetzner cloud controller manager: its names, placement and secrets.
+# A stand-in for the Hetzner cloud controller manager: its names, placement, port and secrets.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: hcloud-cloud-controller-manager, namespace: kube-system}
@@ -26,6 +26,7 @@ spec:
         - name: hcloud-cloud-controller-manager
           image: docker.io/hetznercloud/hcloud-cloud-controller-manager:v1.35.0
           args: [--cloud-provider=hcloud, --allocate-node-cidrs=true, --cluster-cidr=10.244.0.0/16]
+          ports: [{name: metrics, containerPort: 8233}]
           env:
             - name: HCLOUD_TOKEN
               valueFrom: {secretKeyRef: {name: hcloud, key: token}}

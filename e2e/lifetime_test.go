@@ -1,0 +1,75 @@
+package e2e_test
+
+import (
+	"testing"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/e2e/harness"
+)
+
+func TestExpiredClusterDeletesItself(t *testing.T) {
+	w := harness.Start(t)
+	before := w.AddNeighbours()
+	w.Create(single)
+
+	w.Fails("apply", "-f", w.File("expires: 2s\n"+single)).Says("deletes itself after 2s")
+	w.Must("apply", "-f", w.File("expires: 2s\n"+single), "--yes", "--detach")
+
+	w.Eventually("the cluster is gone", func() bool { return len(w.Inventory()) == len(before) })
+	w.Must("watch", w.Name).Says("deleted")
+	w.RequireGone(before)
+}
+
+func TestGCRemovesWhatAKilledJobLeftAndNothingElse(t *testing.T) {
+	job := harness.Start(t, harness.OwnEngine)
+	janitor := job.OtherEngine().Another(job.Name + "-lasting")
+	janitor.Create("expires: 1d\n" + single)
+	before := job.Snapshot()
+	create, gate := job.BeginUntil(harness.Command("*", "curl"), "create", "-f", job.File("expires: 1s\n"+single))
+	job.KillEngine()
+	gate.Open()
+	create.Wait()
+
+	job.Eventually("gc finds it", func() bool { return janitor.Run("gc").Status == harness.Failed })
+	require.NotEmpty(t, job.Servers())
+	janitor.Must("gc", "--yes").Says("Cluster " + job.Name + " is deleted")
+
+	job.RequireUnchanged(before)
+	janitor.Must("gc").Says("no cluster has expired")
+}
+
+func TestProtectHoldsAgainstEveryWayOfDeleting(t *testing.T) {
+	w := harness.Start(t)
+	temporal := w.Temporal()
+	w.Create("protect: true\n" + pair)
+	id := w.Status().ID
+
+	w.Fails("delete", w.Name, "--yes").Says("protected")
+	w.OtherEngine().Fails("delete", "--id", id, "--yes").Says("protected")
+	w.Signal(temporal, "delete", `{"id": "`+id+`"}`)
+	require.Equal(t, 1, w.AwaitVerdicts(1).Requests.Refused)
+	_, err := w.Cloud.Network.Delete(t.Context(), &hcloud.Network{ID: w.Owned("network")[0].ID})
+	require.True(t, hcloud.IsError(err, hcloud.ErrorCodeProtected), "%v", err)
+
+	w.Must("replace", w.Name, "web-1", "--yes")
+	for name, id := range w.Servers() {
+		_, _, err := w.Cloud.Server.DeleteWithResult(t.Context(), &hcloud.Server{ID: id})
+		require.True(t, hcloud.IsError(err, hcloud.ErrorCodeProtected), "%s: %v", name, err)
+	}
+	w.RequireRunning(1, 1)
+
+	w.Change(pair)
+	w.Delete()
+	w.RequireGone(harness.Snapshot{})
+}
+
+func TestFailedCreateOfAProtectedClusterIsUndone(t *testing.T) {
+	w := harness.Start(t)
+	w.Inject("corrupt-download:file=k3s")
+
+	w.Fails("create", "-f", w.File("protect: true\n"+balanced)).Says("nothing is left")
+
+	w.RequireGone(harness.Snapshot{})
+}

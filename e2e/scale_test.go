@@ -1,0 +1,195 @@
+package e2e_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
+
+	"github.com/slipway/slipway/e2e/harness"
+)
+
+func TestSignalGrowsAPoolAndScaleShrinksIt(t *testing.T) {
+	harness.Needs(t, "temporal")
+	w := harness.Start(t)
+	foreign := w.AddNeighbours()
+	w.Create(harness.Pools(1, 2))
+	first := w.Servers()
+
+	w.Script(exported + `temporal workflow signal --workflow-id "cluster-$NAME" --name scale --input '{"pool":"web","count":5}'
+		slipway watch "$NAME"`).Exits(harness.Done)
+	w.RequireRunning(1, 5)
+	require.Subset(t, w.Servers(), first)
+
+	w.Fails("scale", w.Name, "web", "2").Says("deletes 3 nodes", "--yes")
+	w.Must("scale", w.Name, "web", "2", "--yes")
+	w.RequireRunning(1, 2)
+	require.Equal(t, first, w.Servers())
+
+	w.Must("scale", w.Name, "web", "0", "--yes")
+	w.RequireServers("control-1")
+	require.Len(t, w.Owned("placement_group"), 1)
+	require.Subset(t, w.Snapshot(), foreign)
+	w.Eventually("the addons have moved to the control plane", func() bool { return allRun(w.Kubernetes().Pods("kube-system")) })
+}
+
+func TestSignalsQueueAndTheLastCountWins(t *testing.T) {
+	w := harness.Start(t)
+	temporal := w.Temporal()
+	create, gate := w.BeginUntil(harness.Command("*", "curl"), "create", "-f", w.File(single))
+
+	for _, payload := range []string{
+		`{"pool": "web", "count": 4}`, `{"pool": "web", "count": 3}`, `{"pool": "web", "count": 1}`,
+		`{"pool": "control", "count": 2}`, `{"pool": "wbe", "count": 1}`, `{"pool": "web"}`, `{"pool": "web", "cuont": 1}`, `"web"`,
+	} {
+		w.Signal(temporal, "scale", payload)
+	}
+	gate.Open()
+	create.Wait().Exits(harness.Done)
+
+	require.Equal(t, harness.Requests{Received: 8, Applied: 1, Superseded: 2, Refused: 5}, w.AwaitVerdicts(8).Requests)
+	w.RequireRunning(1, 1)
+	require.Equal(t, 2, w.Made("/servers"), "servers ordered")
+	w.Must("status", w.Name).Says("Refused:.*odd number", `Refused:.*no pool "wbe"`, `Refused:.*"cuont"`)
+	w.Fails("scale", w.Name, "control", "4").Says("odd number")
+}
+
+func TestStatusAccountsForTwoThousandSignals(t *testing.T) {
+	w := harness.Start(t)
+	temporal := w.Temporal()
+	w.Create(single)
+	firstRun, err := temporal.DescribeWorkflowExecution(t.Context(), w.WorkflowID(), "")
+	require.NoError(t, err)
+
+	const signals = 2000
+	for i := range signals {
+		pool := "web"
+		if i%10 == 0 {
+			pool = "none"
+		}
+		w.Signal(temporal, "scale", fmt.Sprintf(`{"pool": %q, "count": %d}`, pool, i/(signals/2)))
+	}
+
+	requests := w.AwaitVerdicts(signals).Requests
+	require.Equal(t, signals, requests.Received)
+	require.Equal(t, signals/10, requests.Refused)
+	require.Equal(t, signals-signals/10, requests.Applied+requests.Superseded)
+	w.RequireRunning(1, 1)
+	ended, err := temporal.DescribeWorkflowExecution(t.Context(), w.WorkflowID(), firstRun.GetWorkflowExecutionInfo().GetExecution().GetRunId())
+	require.NoError(t, err)
+	require.Equal(t, enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW, ended.GetWorkflowExecutionInfo().GetStatus())
+}
+
+func TestScalingInTakesTheUnhealthyNodeFirst(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(harness.Pools(1, 3))
+	runShop(w, 3)
+	hang(t, w, "web-1")
+	w.AwaitStatus("status shows it", func(s harness.Status) bool { return s.Phase == "degraded" })
+	w.Fails("status", w.Name, "--check").Says(w.Node("web-1") + " is NotReady")
+
+	w.Must("scale", w.Name, "web", "2", "--yes")
+
+	w.RequireServers("control-1", "web-2", "web-3")
+	w.Must("status", w.Name, "--check")
+}
+
+func TestBlockedDrainNamesTheBudgetUncordonsAndStops(t *testing.T) {
+	w := harness.Start(t, harness.ShortDeadlines)
+	w.Create(harness.Pools(1, 2))
+	runShop(w, 2)
+	w.Apply(shopBudget(2))
+	before := w.Servers()
+
+	w.Fails("scale", w.Name, "web", "0", "--yes").Says("default/shop-", "keep-shop", "--force")
+
+	require.Equal(t, before, w.Servers())
+	requireNoneCordoned(t, w)
+	w.RequireRunning(1, 2)
+
+	w.Must("scale", w.Name, "web", "1", "--yes", "--force")
+	w.RequireServers("control-1", "web-1")
+}
+
+func TestReplaceMovesPodsWithinTheirBudget(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(harness.Pools(1, 2))
+	runShop(w, 2)
+	w.Apply(shopBudget(1))
+
+	w.Fails("replace", w.Name, "web-9", "--yes").Says(`no node "web-9"`)
+	w.Must("replace", w.Name, "web-1", "--yes")
+
+	w.RequireServers("control-1", "web-2", "web-3")
+	runShop(w, 2)
+	w.RequireRunning(1, 2)
+}
+
+func TestFailedScaleUpUndoesOnlyTheFailedNodes(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(pair)
+	w.Inject("program-fails:program=systemctl start,server=*-web-3")
+
+	w.Fails("scale", w.Name, "web", "4").Says(w.Node("web-3"), "systemctl", "web has 3 nodes")
+
+	w.RequireServers("control-1", "web-1", "web-2", "web-4")
+	w.RequireRunning(1, 3)
+}
+
+func TestCancelledScaleUpKeepsWhatIsReady(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(single)
+	scale, _ := w.BeginUntil(harness.Command("*-web-2", "curl"), "scale", w.Name, "web", "2")
+	w.AwaitStatus("the other node is Ready", func(s harness.Status) bool { return s.Pool("web").Ready == 1 })
+
+	w.Must("cancel", w.Name).Says("web has 1 node")
+
+	scale.Wait().Exits(harness.Failed).Says("cancelled")
+	w.RequireServers("control-1", "web-1")
+	w.RequireRunning(1, 1)
+}
+
+func TestKilledEngineFinishesAScaleInWhoseServerIsAlreadyGone(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(harness.Pools(1, 2))
+	scale, gate := w.BeginUntil(harness.Reply("DELETE /servers/*"), "scale", w.Name, "web", "1", "--yes")
+
+	w.KillEngine()
+	gate.Open()
+	scale.Wait()
+	w.Must("watch", w.Name)
+
+	w.RequireRunning(1, 1)
+}
+
+func TestTerminatedScaleGoesOnWithTheSameNodes(t *testing.T) {
+	w := harness.Start(t)
+	temporal := w.Temporal()
+	w.Create(single)
+	gate := w.Hold(harness.Command("*-web-*", "curl"))
+	w.Must("scale", w.Name, "web", "2", "--detach")
+	gate.Await()
+
+	require.NoError(t, temporal.TerminateWorkflow(t.Context(), w.WorkflowID(), "", "by mistake"))
+	gate.Open()
+	w.Must("watch", w.Name)
+
+	w.RequireRunning(1, 2)
+	w.RequireServers("control-1", "web-1", "web-2")
+}
+
+func TestStockOutIsRiddenOut(t *testing.T) {
+	w := harness.Start(t)
+	file := `pools:
+  - {name: control, role: control-plane, type: cx23}
+  - {name: web, type: cx33, fallbackTypes: [cpx32], locations: [fsn1, nbg1], count: %d}`
+	w.Create(fmt.Sprintf(file, 0))
+
+	w.Inject("no-stock:type=cx33,hidden=true", "no-stock:type=cpx32,location=fsn1,hidden=true")
+	w.Change(fmt.Sprintf(file, 2))
+
+	for _, node := range w.RequireRunning(1, 2).Pool("web").Nodes {
+		require.Equal(t, "cpx32 in nbg1", node.Type+" in "+node.Location)
+	}
+}

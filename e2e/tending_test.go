@@ -1,0 +1,108 @@
+package e2e_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/e2e/harness"
+)
+
+const (
+	repaired   = loneControlPlane + "  - {name: web, type: cx33, count: 2, autoRepair: true}\n"
+	autoscaled = loneControlPlane + "  - {name: web, type: cx33, autoscale: {min: 0, max: 2}}\n"
+)
+
+func TestAutoRepairReplacesASickNodeAndAMissingOne(t *testing.T) {
+	w := harness.Start(t, harness.ShortDeadlines)
+	w.Create(repaired)
+	awaitOnly := func(names ...string) {
+		w.AwaitStatus("the node is replaced", func(s harness.Status) bool {
+			return s.Operation == nil && slices.ContainsFunc(s.Nodes(), func(n harness.Node) bool { return n.Name == w.Node(names[len(names)-1]) })
+		})
+		w.RequireServers(names...)
+		w.RequireRunning(1, 2)
+	}
+
+	hang(t, w, "web-1")
+	awaitOnly("control-1", "web-2", "web-3")
+
+	w.RemoveServer(w.Servers()["web-2"])
+	awaitOnly("control-1", "web-3", "web-4")
+}
+
+func TestAutoRepairHoldsBackWhenTheFaultIsElsewhere(t *testing.T) {
+	w := harness.Start(t, harness.ShortDeadlines)
+	w.Create(repaired)
+	before := w.Servers()
+	warns := func(text string) func(harness.Status) bool {
+		return func(s harness.Status) bool { return strings.Contains(strings.Join(s.Warnings, "\n"), text) }
+	}
+
+	hang(t, w, "web-1")
+	hang(t, w, "web-2")
+	w.AwaitStatus("it holds back", warns("autoRepair holds back: 2 of 3 nodes"))
+	w.PowerOff(before["control-1"])
+	require.Equal(t, "degraded", w.AwaitStatus("the API is missed", warns("no control plane answers")).Phase)
+
+	require.Equal(t, before, w.Servers())
+	require.Equal(t, 3, w.Made("/servers"), "servers ordered")
+}
+
+func TestAutoscaleFollowsThePodsFromZeroAndBack(t *testing.T) {
+	w := harness.Start(t, harness.ShortDeadlines)
+	w.Create(autoscaled)
+	w.RequireServers("control-1")
+	settlesAt := func(nodes int) {
+		w.AwaitStatus("the pool has followed", func(s harness.Status) bool { return s.Operation == nil && len(s.Pool("web").Nodes) == nodes })
+	}
+
+	w.Apply(shop(3))
+	settlesAt(2)
+	runShop(w, 2)
+	w.RequireRunning(1, 2)
+	require.Empty(t, w.Plan(autoscaled).Changes)
+	w.Fails("scale", w.Name, "web", "3").Says("autoscales from 0 to 2")
+
+	runShop(w, 0)
+	settlesAt(0)
+	w.RequireServers("control-1")
+	require.Equal(t, 3, w.Made("/servers"), "servers ordered")
+}
+
+func TestAutoscaledServerThatNeverJoinsIsReportedAndRemoved(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(autoscaled)
+	w.Inject("program-fails:program=systemctl start,server=*-web-*")
+
+	w.Apply(shop(1))
+
+	w.AwaitEnd("autoscale")
+	w.Fails("status", w.Name, "--check").Says("the last autoscale failed", w.Node("web-1"))
+	w.RequireServers("control-1")
+}
+
+func TestIdleClusterAddsNothingToItsHistoryAndAsksHetznerNothing(t *testing.T) {
+	w := harness.Start(t, harness.ShortDeadlines)
+	temporal := w.Temporal()
+	w.Create(autoscaled)
+	var events int64
+	lastBeat := func() int64 {
+		run, err := temporal.DescribeWorkflowExecution(t.Context(), w.WorkflowID(), "")
+		require.NoError(t, err)
+		events = run.GetWorkflowExecutionInfo().GetHistoryLength()
+		for _, watch := range run.GetPendingActivities() {
+			return watch.GetLastHeartbeatTime().GetSeconds()
+		}
+		return 0
+	}
+	w.Eventually("the watch has begun", func() bool { return lastBeat() > 0 })
+	start, eventsAtStart, requests := lastBeat(), events, len(w.API.Requests())
+
+	w.Eventually("it has looked ten times", func() bool { return lastBeat() > start+5 })
+
+	require.Equal(t, eventsAtStart, events)
+	require.Len(t, w.API.Requests(), requests)
+}
