@@ -13,6 +13,8 @@ import (
 	"github.com/slipway/slipway/workflows"
 )
 
+const slowestWatch = 2 * time.Second
+
 func (a *app) watchCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "watch NAME",
@@ -63,6 +65,7 @@ func (a *app) follow(ctx context.Context, c cluster, end ending) (workflows.Stat
 	display := newProgress(a.Err)
 	defer display.close()
 	for {
+		asked := time.Now()
 		status, err := a.statusWhileEngineRuns(ctx, c)
 		switch {
 		case ctx.Err() != nil:
@@ -78,7 +81,8 @@ func (a *app) follow(ctx context.Context, c cluster, end ending) (workflows.Stat
 		if end(status) {
 			return status, nil
 		}
-		_ = timing.Sleep(ctx, timing.New(scale).Watch)
+		// An engine that is slow to answer is busy with the work itself, and is asked less often.
+		_ = timing.Sleep(ctx, max(timing.New(scale).Watch, min(4*time.Since(asked), slowestWatch)))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/slipway/slipway/internal/fault"
@@ -52,7 +53,9 @@ func failureOf(step string, err error) *Failure {
 	if f, ok := errors.AsType[*Failure](err); ok {
 		return f
 	}
-	if temporal.IsCanceledError(err) {
+	// A step that fails as it is cancelled is not tried again, and so has not failed for good.
+	attempt, isStep := errors.AsType[*temporal.ActivityError](err)
+	if temporal.IsCanceledError(err) || isStep && attempt.RetryState() == enums.RETRY_STATE_CANCEL_REQUESTED {
 		return &Failure{Step: step, Cause: "cancelled", Cancelled: true}
 	}
 	f := &Failure{Step: step, Cause: err.Error(), Advice: exhaustedAdvice}

@@ -47,13 +47,16 @@ func WriteDisk(image catalog.Download) (script.Script, error) {
 var wipeDisk = script.Command("blkdiscard", "-f", disk)
 
 // streamToDisk hashes the download on its way, as the rescue system has no room for a raw image.
+// One that cannot be unpacked is still read to its end, so that the hash says whether it is the published one.
 func streamToDisk(image catalog.Download, unpack string) script.Script {
+	unpack = "{ " + unpack + " || { cat >/dev/null; touch /tmp/image.broken; }; }"
 	return script.Join(
-		"rm -f /tmp/image.pipe\nmkfifo /tmp/image.pipe\n",
+		"rm -f /tmp/image.pipe /tmp/image.broken\nmkfifo /tmp/image.pipe\n",
 		"sha256sum </tmp/image.pipe >/tmp/image.sum &\nhasher=$!\n",
 		script.Shell(script.Curl+" | tee /tmp/image.pipe | "+unpack+" | dd of=%s bs=4M iflag=fullblock conv=fsync", image.URL, disk),
 		`wait "$hasher"`+"\nsum=$(cat /tmp/image.sum)\n",
-		script.CheckSum(image.URL, image.SHA256, wipeDisk))
+		script.CheckSum(image.URL, image.SHA256, wipeDisk),
+		"[ ! -e /tmp/image.broken ]\n")
 }
 
 // convertToDisk is for formats that cannot be read from a pipe. An .img file may be raw or qcow2.
