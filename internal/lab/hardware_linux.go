@@ -17,7 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/sim/hetzner"
 )
 
-// hardware puts real hosts behind the API.
+// hardware puts real hosts behind the API. It is no [hetzner.Rewirer], so the API refuses to change a server's network.
 type hardware struct {
 	cloud   hetzner.Cloud
 	parts   parts.Parts

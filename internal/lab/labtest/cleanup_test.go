@@ -23,11 +23,20 @@ var machineWide = []string{
 	"/proc/sys/net/netfilter/nf_conntrack_max", "/proc/sys/net/netfilter/nf_conntrack_buckets",
 }
 
+// loneNode runs every program that a larger cluster would.
+const loneNode = `name: lone
+kubernetes: {distribution: kubeadm}
+os: {image: debian-13}
+pools: [{name: control, role: control-plane, type: cx23}]
+`
+
 func TestKilledLabLeavesNothing(t *testing.T) {
 	l := &lab{T: t, started: time.Now()}
+	file := filepath.Join(t.TempDir(), "lone.yaml")
+	l.must(os.WriteFile(file, []byte(loneNode), 0o600))
 	settings, before := contents(machineWide...), traces()
 
-	sim := simCommand(t, "sh", "-ec", `"$0" create -f "$1" >&2; echo created; sleep 600`, projectFile("bin/slipway"), projectFile("examples/lab.yaml"))
+	sim := simCommand(t, "sh", "-ec", `"$0" create -f "$1" >&2; echo created; sleep 600`, projectFile("bin/slipway"), file)
 	said, err := sim.StdoutPipe()
 	l.must(err)
 	l.must(sim.Start())

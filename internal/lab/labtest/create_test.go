@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
 	"github.com/slipway/slipway/internal/lab/parts"
 )
 
@@ -26,6 +28,7 @@ func TestCreateAndDelete(t *testing.T) {
 		l.create()
 		l.checkCluster()
 		l.checkSafety()
+		l.checkUnplugIsRefused()
 		l.deleteCluster()
 	})
 }
@@ -52,7 +55,7 @@ func (l *lab) checkCluster() {
 	l.eventually("etcd has three healthy members", func() error { return etcdIs(controlPlanes...) })
 	l.eventually("the load balancer has three healthy targets", func() error { return l.balancesOver(controlPlanes...) })
 
-	web := workload{name: "web", replicas: 1}
+	web := workload{name: "web", pool: "web", replicas: 1}
 	l.deploy(web)
 	if answer := l.askFrom(controlPlanes[1], web); answer != worker {
 		l.Fatalf("the Service answered %q, want %s", answer, worker)
@@ -76,6 +79,16 @@ func (l *lab) checkSafety() {
 		if open != (err == nil) {
 			l.Errorf("port %s of %s: want open to be %t, got error %v", port, controlPlanes[0], open, err)
 		}
+	}
+}
+
+// The lab cannot rewire a host, so the API must not pretend that it has.
+func (l *lab) checkUnplugIsRefused() {
+	l.Helper()
+	server := l.server(worker)
+	_, _, err := l.cloud.Server.DetachFromNetwork(l.Context(), server, hcloud.ServerDetachFromNetworkOpts{Network: server.PrivateNet[0].Network})
+	if !hcloud.IsError(err, hcloud.ErrorUnsupportedError) {
+		l.Errorf("detaching %s from its network: got %v, want it refused as unsupported", worker, err)
 	}
 }
 

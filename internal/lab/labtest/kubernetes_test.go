@@ -3,7 +3,6 @@
 package labtest
 
 import (
-	"cmp"
 	"crypto/rand"
 	"fmt"
 	"os"
@@ -28,6 +27,13 @@ func kubectlWithInput(input string, args ...string) (string, error) {
 	cmd := exec.Command("kubectl", append([]string{"--request-timeout=30s"}, args...)...)
 	cmd.Stdin = strings.NewReader(input)
 	return output(cmd)
+}
+
+func (l *lab) kubectl(args ...string) string {
+	l.Helper()
+	result, err := kubectl(args...)
+	l.must(err)
+	return result
 }
 
 func (l *lab) apply(manifest string) {
@@ -60,12 +66,10 @@ func nodesAre(names ...string) error {
 }
 
 // workload is a Deployment with a readiness probe, a Service and a disruption budget,
-// all of one name. Each pod answers with its node's name.
+// all of one name. Its pods spread evenly over a pool, and each answers with its node's name.
 type workload struct {
-	name                   string
+	name, pool             string
 	replicas, minAvailable int
-	// cpu is each pod's request. Every node has as many cores as the machine.
-	cpu string
 }
 
 const workloadManifest = `
@@ -78,14 +82,19 @@ spec:
   template:
     metadata: {labels: {app: $NAME}}
     spec:
+      nodeSelector: {slipway/pool: $POOL}
       topologySpreadConstraints:
-        - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: $NAME}}}
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          labelSelector: {matchLabels: {app: $NAME}}
       containers:
         - name: probe
           image: $IMAGE
           args: [serve, $(NODE)]
           env: [{name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
-          resources: {requests: {cpu: "$CPU"}}
+          resources: {requests: {cpu: 50m}}
           readinessProbe: {httpGet: {port: 8080}, periodSeconds: 2}
 ---
 apiVersion: v1
@@ -106,7 +115,7 @@ spec:
 // deploy applies a workload, or a change to it, and waits until all its pods are ready.
 func (l *lab) deploy(w workload) {
 	l.Helper()
-	l.apply(strings.NewReplacer("$NAME", w.name, "$IMAGE", parts.ProbeImage, "$CPU", cmp.Or(w.cpu, "0"),
+	l.apply(strings.NewReplacer("$NAME", w.name, "$IMAGE", parts.ProbeImage, "$POOL", w.pool,
 		"$REPLICAS", strconv.Itoa(w.replicas), "$AVAILABLE", strconv.Itoa(w.minAvailable)).Replace(workloadManifest))
 	l.eventually("Deployment "+w.name+" is ready", w.ready)
 }
@@ -135,8 +144,7 @@ func (l *lab) askFrom(node string, w workload) (answer string) {
 		}
 		return err
 	})
-	_, err := kubectl("delete", "pod", pod)
-	l.must(err)
+	l.kubectl("delete", "pod", pod)
 	return answer
 }
 
