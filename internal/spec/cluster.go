@@ -21,7 +21,7 @@ type Cluster struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Protect refuses the cluster's deletion, in slipway and at Hetzner.
 	Protect bool `json:"protect,omitempty"`
-	// Expires is how long after its creation the cluster deletes itself. Zero means never.
+	// Expires is how long the cluster lives, from when the key is set. Zero means never.
 	Expires    Duration   `json:"expires,omitempty"`
 	Kubernetes Kubernetes `json:"kubernetes"`
 	OS         OS         `json:"os"`
