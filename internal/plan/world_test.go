@@ -149,7 +149,7 @@ func (w *world) carryOut(desired state.Cluster, p plan.Plan) (finished bool) {
 		w.Cluster = plan.Settle(before, &w.Record)
 	}
 	w.failAt, w.Cluster.API = 0, plan.API(&w.Record)
-	w.prune()
+	w.pruneTo(plan.Needed(&w.Record))
 	return finished
 }
 
@@ -171,8 +171,8 @@ func (w *world) prepare(p plan.Plan) {
 	w.followAPI()
 }
 
-func (w *world) prune() {
-	w.Cluster.Infra = plan.Needed(&w.Record)
+func (w *world) pruneTo(infra state.Infra) {
+	w.Cluster.Infra = infra
 	maps.DeleteFunc(w.balancers, func(id int64, _ string) bool { return id != w.Cluster.Infra.LoadBalancer.ID })
 }
 
@@ -208,8 +208,9 @@ func (w *world) take(s plan.Step) bool {
 		w.remove(s)
 	}
 	w.followAPI()
-	if s.ChangesControlPlanes() && plan.Needed(&w.Record).LoadBalancer != w.Cluster.Infra.LoadBalancer {
-		w.prune()
+	infra := w.Cluster.Infra
+	if infra.LoadBalancer = plan.Needed(&w.Record).LoadBalancer; s.ChangesControlPlanes() && infra.LoadBalancer != w.Cluster.Infra.LoadBalancer {
+		w.pruneTo(infra)
 	}
 	return true
 }
