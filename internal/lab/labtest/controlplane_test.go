@@ -12,24 +12,26 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 )
 
-func (c *life) replaceDeadFounder() {
-	founder := c.onOneOf(c.controlPlanes, "the founder is known", "grep InitConfiguration /etc/slipway/kubeadm.yaml")
-	c.powerOff(founder)
-	c.eventually("the load balancer has dropped "+founder, func() error { return c.balancesOver(without(c.controlPlanes, founder)...) })
-	c.replaceControlPlane(founder, "lab-control-4")
+func (c *life) storeSecret() {
+	c.secret = rand.Text()
+	c.kubectl("create", "secret", "generic", "kept", "--from-literal=text="+c.secret)
 }
 
-func (c *life) replaceLiveControlPlane() { c.replaceControlPlane(c.controlPlanes[0], "lab-control-5") }
+func (c *life) replaceDeadFounder() {
+	founder := c.onOneOf(c.controlPlanes, "the founder is known", "grep InitConfiguration /etc/slipway/kubeadm.yaml")
+	pods := c.podsOf(c.shop)
+	c.powerOff(founder)
+	c.eventually("the load balancer has dropped "+founder, func() error { return c.balancesOver(without(c.controlPlanes, founder)...) })
+	c.replaceControlPlane(founder, "lab-control-4", pods)
+}
+
+func (c *life) replaceLiveControlPlane() {
+	c.replaceControlPlane(c.controlPlanes[0], "lab-control-5", c.podsOf(c.shop))
+}
 
 // replaceControlPlane reads what was stored through the successor's own API server, which must have the encryption key.
-func (c *life) replaceControlPlane(old, successor string) {
+func (c *life) replaceControlPlane(old, successor, pods string) {
 	c.Helper()
-	secret, pods := rand.Text(), c.podsOf(c.shop)
-	c.eventually("a Secret is stored", func() error {
-		_, err := kubectlWithInput(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: kept}, stringData: {text: %q}}", secret), "apply", "--filename=-")
-		return err
-	})
-
 	c.slipway("replace", "lab", old, "--yes")
 	c.controlPlanes = append(without(c.controlPlanes, old), successor)
 	c.eventually("the load balancer has three healthy targets", func() error { return c.balancesOver(c.controlPlanes...) })
@@ -38,7 +40,7 @@ func (c *life) replaceControlPlane(old, successor string) {
 	stored, err := on(successor, fmt.Sprintf("kubectl --kubeconfig=/etc/kubernetes/admin.conf --server=https://%s:6443 get secret kept --output=jsonpath={.data.text}",
 		c.server(successor).PrivateNet[0].IP))
 	c.must(err)
-	if want := base64.StdEncoding.EncodeToString([]byte(secret)); stored != want {
+	if want := base64.StdEncoding.EncodeToString([]byte(c.secret)); stored != want {
 		c.Fatalf("%s reads the Secret as %q, want %q", successor, stored, want)
 	}
 	if after := c.podsOf(c.shop); after != pods {

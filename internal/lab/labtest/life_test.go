@@ -14,6 +14,7 @@ type life struct {
 	*lab
 	controlPlanes, workers []string
 	shop                   workload
+	secret                 string
 }
 
 func TestLifeOfACluster(t *testing.T) {
@@ -27,6 +28,7 @@ func TestLifeOfACluster(t *testing.T) {
 			c.shrinkAgainstTheBudget,
 			c.shrink,
 			c.autoscale,
+			c.storeSecret,
 			c.replaceDeadFounder,
 			c.rebootControlPlane,
 			c.replaceLiveControlPlane,
