@@ -46,7 +46,7 @@ func (b *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 		return nil, ctx.Err()
 	}
 	// Only the outermost error counts to Temporal, and its causes would be stored unredacted.
-	message := b.key.Redact(err.Error())
+	message := b.key.Redact(fault.PlainText(err.Error()))
 	if f, ok := fault.From(err); ok {
 		return nil, temporal.NewNonRetryableApplicationError(message, string(f.Kind), nil, f.Advice)
 	}

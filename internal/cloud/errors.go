@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	tokenAdvice = "Make a Read & Write API token in the Hetzner Console, under the project's Security, and set HCLOUD_TOKEN to it."
+	tokenAdvice = "Make a Read & Write API token in the Hetzner Console, under the project's Security, and set HCLOUD_TOKEN to it. " +
+		"A cluster that exists gets it by `slipway token NAME`."
 	stockAdvice = "Choose another server type or location, or try again later."
 )
 

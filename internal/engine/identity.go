@@ -84,7 +84,7 @@ func (e Engine) ClientOptions(info Info) (client.Options, error) {
 	return client.Options{
 		HostPort:          info.Address,
 		Namespace:         info.Namespace,
-		ConnectionOptions: client.ConnectionOptions{TLS: config},
+		ConnectionOptions: client.ConnectionOptions{TLS: config, GrpcCompression: &client.GrpcCompressionNone{}},
 		Logger:            sdkLogger(slog.LevelWarn),
 	}, nil
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/slipway/slipway/internal/timing"
 )
 
+const probeTries = 3
+
 // ErrQuorum is in the chain of Remove's error when it refuses. Members may recover, so it is worth trying again.
 var ErrQuorum = errors.New("etcd would lose its quorum")
 
@@ -88,11 +90,19 @@ func (c *Client) probe(ctx context.Context, m member) bool {
 	if err != nil {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.access.Timing.Survey)
+	ctx, cancel := context.WithTimeout(ctx, c.access.Timing.Connect)
 	defer cancel()
-	answer, err := pb.NewKVClient(connection).Range(ctx, &pb.RangeRequest{Key: []byte("health")})
-	// Another server may have been given a dead member's address.
-	return err == nil && answer.GetHeader().GetMemberId() == m.ID
+	// A member that is taken for dead may be replaced, so an election or a slow line must not be enough.
+	for try := 1; ; try++ {
+		answer, err := pb.NewKVClient(connection).Range(ctx, &pb.RangeRequest{Key: []byte("health")})
+		if err == nil {
+			// Another server may have been given a dead member's address.
+			return answer.GetHeader().GetMemberId() == m.ID
+		}
+		if try == probeTries || timing.Sleep(ctx, c.access.Timing.FirstRetry) != nil {
+			return false
+		}
+	}
 }
 
 // Remove takes out the member with a peer address, if there is one, unless the healthy voters that remain would be no quorum.

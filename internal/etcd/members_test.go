@@ -49,7 +49,7 @@ func newWorld(t *testing.T, size int) *world {
 	w.access = etcd.Access{CA: ca.Public, Client: pair, Timing: timing.New(0.05), Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
 		return founder.Host.Dial(ctx, netip.MustParseAddrPort(address))
 	}}
-	w.access.Timing.Survey = 20 * time.Second
+	w.access.Timing.Connect = 20 * time.Second
 	w.client = etcd.New(w.access)
 	t.Cleanup(w.client.Close)
 	return w

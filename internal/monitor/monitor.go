@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/kube"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/state"
@@ -85,6 +86,7 @@ func (m *Monitor) troubles(known []corev1.Node, now time.Time) map[string]Troubl
 		ready, reason := false, unregistered
 		if i := slices.IndexFunc(known, func(n corev1.Node) bool { return n.Name == node.Name }); i >= 0 {
 			ready, _, reason = kube.Readiness(&known[i])
+			reason = fault.PlainText(reason)
 		}
 		if earlier, troubled := m.health.Nodes[node.Name]; !ready && troubled {
 			troubles[node.Name] = Trouble{reason, earlier.Since}

@@ -60,9 +60,23 @@ func (p *planner) summarize() {
 	p.describeAddons()
 	slices.SortStableFunc(p.Changes, func(a, b Change) int { return slices.Index(actions, a.Action) - slices.Index(actions, b.Action) })
 
+	p.warnOfStartingSizes()
 	tendsItself := func(pool spec.Pool) bool { return pool.AutoRepair || pool.Autoscale != nil }
 	if p.desired.Spec.Expires != 0 || slices.ContainsFunc(p.desired.Spec.Pools, tendsItself) {
 		p.Warnings = append(p.Warnings, "autoscale, autoRepair and expires act only while an engine or worker runs")
+	}
+}
+
+// warnOfStartingSizes says so where a file's count is not followed, because the pool follows its pods.
+func (p *planner) warnOfStartingSizes() {
+	if p.intent.File == nil {
+		return
+	}
+	file, _ := spec.Parse(p.intent.File) // Desire has read it already.
+	for _, asked := range file.Pools {
+		if pool, _ := p.desired.Spec.Pool(asked.Name); asked.Autoscale != nil && asked.Count != asked.Autoscale.Min && asked.Count != pool.Count {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("pool %s autoscales, so its count is only a starting size: it stays at %d until its pods or `slipway scale` change that", pool.Name, pool.Count))
+		}
 	}
 }
 

@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"unicode"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/script"
 )
 
@@ -73,24 +72,11 @@ func (h *Host) run(ctx context.Context, shell string, s script.Script) (string, 
 	exit, exited := errors.AsType[*ssh.ExitError](err)
 	switch {
 	case err == nil:
-		return strings.TrimSpace(plainText(stdout.String())), nil
+		return strings.TrimSpace(fault.PlainText(stdout.String())), nil
 	case exited:
-		return "", &ExitError{Status: exit.ExitStatus(), Output: plainText(stderr.String())}
+		return "", &ExitError{Status: exit.ExitStatus(), Output: fault.PlainText(stderr.String())}
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("stopped waiting for the script on %s: %w", h.target.Address, ctx.Err())
 	}
 	return "", fmt.Errorf("lost the connection to %s: %w", h.target.Address, err)
-}
-
-// colours matches the sequences that would leave litter behind if only their escape character went.
-var colours = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
-
-// plainText drops whatever a terminal would obey rather than show, since a node's output ends up in errors.
-func plainText(output string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) || r == '\n' || r == '\t' {
-			return r
-		}
-		return -1
-	}, colours.ReplaceAllString(output, ""))
 }
