@@ -144,7 +144,7 @@ func TestApplyMendsDrift(t *testing.T) {
 	w.PowerOff(servers["web-2"])
 	for _, firewall := range w.Owned("firewall") {
 		// With no rules, slipway is locked out too.
-		actions, _, err := w.Cloud.Firewall.SetRules(ctx, &hcloud.Firewall{ID: firewall.ID}, hcloud.FirewallSetRulesOpts{})
+		actions, _, err := w.Cloud.Firewall.SetRules(ctx, &hcloud.Firewall{ID: firewall.ID}, hcloud.FirewallSetRulesOpts{Rules: []hcloud.FirewallRule{}})
 		require.NoError(t, err)
 		require.NoError(t, w.Cloud.Action.WaitFor(ctx, actions...))
 	}

@@ -1,11 +1,13 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/e2e/harness"
 )
@@ -62,14 +64,20 @@ func TestStatusAccountsForTwoThousandSignals(t *testing.T) {
 	firstRun, err := temporal.DescribeWorkflowExecution(t.Context(), w.WorkflowID(), "")
 	require.NoError(t, err)
 
-	const signals = 2000
-	for i := range signals {
-		pool := "web"
+	const signals, senders = 2000, 20
+	var flood errgroup.Group
+	flood.SetLimit(senders)
+	for i := range signals - 1 {
+		payload := fmt.Sprintf(`{"pool": "web", "count": %d}`, i%2)
 		if i%10 == 0 {
-			pool = "none"
+			payload = `{"pool": "none", "count": 1}`
 		}
-		w.Signal(temporal, "scale", fmt.Sprintf(`{"pool": %q, "count": %d}`, pool, i/(signals/2)))
+		flood.Go(func() error {
+			return temporal.SignalWorkflow(t.Context(), w.WorkflowID(), "", "scale", json.RawMessage(payload))
+		})
 	}
+	require.NoError(t, flood.Wait())
+	w.Signal(temporal, "scale", `{"pool": "web", "count": 1}`)
 
 	requests := w.AwaitVerdicts(signals).Requests
 	require.Equal(t, signals, requests.Received)

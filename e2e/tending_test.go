@@ -64,6 +64,7 @@ func TestAutoscaleFollowsThePodsFromZeroAndBack(t *testing.T) {
 	runShop(w, 2)
 	w.RequireRunning(1, 2)
 	require.Empty(t, w.Plan(autoscaled).Changes)
+	w.Must("plan", "-f", w.File(strings.Replace(autoscaled, "autoscale:", "count: 1, autoscale:", 1))).Says("only a starting size: it stays at 2")
 	w.Fails("scale", w.Name, "web", "3").Says("autoscales from 0 to 2")
 
 	runShop(w, 0)

@@ -10,14 +10,15 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/slipway/slipway/e2e/harness"
 )
 
-const columns = "%-26s %8s %8s %6s %7s %9s %12s%s\n"
+const columns = "%-26s %9s %9s %6s %7s %9s %12s%s\n"
 
 func main() {
-	only := flag.String("run", scenarios[0].name, "the `scenarios` to run, with commas: all, or from "+scenarioNames())
+	only := flag.String("run", "k3s,scale,large", "the `scenarios` to run, with commas: all, or from "+scenarioNames())
 	speed := flag.Float64("speed", 1, "divide the cloud's waits by `N`; targets count only at 1")
 	flag.Parse()
 	if err := run(*only, *speed); err != nil {
@@ -62,13 +63,23 @@ func run(only string, speed float64) error {
 }
 
 func (m measurement) print() {
-	target, verdict := "-", ""
-	if m.target > 0 {
-		target = fmt.Sprintf("%.2fx", m.target)
+	floor, ratio, target, verdict := "-", "-", "-", ""
+	if m.floor > 0 {
+		floor, ratio = seconds(m.floor), m.inFloors(m.took)
+	}
+	if m.limit > 0 && m.floor > 0 {
+		target = m.inFloors(m.limit)
+	} else if m.limit > 0 {
+		target = seconds(m.limit)
 	}
 	if m.missed() {
 		verdict = "  MISSED"
 	}
-	fmt.Printf(columns, m.name, fmt.Sprintf("%.1f s", m.took.Seconds()), fmt.Sprintf("%.1f s", m.floor.Seconds()),
-		fmt.Sprintf("%.2fx", m.ratio()), target, fmt.Sprint(m.requests), fmt.Sprintf("%d MiB", m.peakKiB/1024), verdict)
+	fmt.Printf(columns, m.name, seconds(m.took), floor, ratio, target, fmt.Sprint(m.requests), fmt.Sprintf("%d MiB", m.peakKiB/1024), verdict)
+}
+
+func seconds(d time.Duration) string { return fmt.Sprintf("%.2f s", d.Seconds()) }
+
+func (m measurement) inFloors(d time.Duration) string {
+	return fmt.Sprintf("%.2fx", d.Seconds()/m.floor.Seconds())
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,14 +22,14 @@ import (
 type measurement struct {
 	name        string
 	took, floor time.Duration
-	target      float64
-	requests    int64
+	// limit is the target as a time. Zero means that there is none.
+	limit    time.Duration
+	requests int64
 	// peakKiB is the engine's, from its start to the end of this row.
 	peakKiB int
 }
 
-func (m measurement) ratio() float64 { return m.took.Seconds() / m.floor.Seconds() }
-func (m measurement) missed() bool   { return m.target > 0 && m.ratio() > m.target }
+func (m measurement) missed() bool { return m.limit > 0 && m.took > m.limit }
 
 // stage is where one scenario plays.
 type stage struct {
@@ -61,9 +62,12 @@ func (s scenario) play(ctx context.Context, program string, speed float64, repor
 		if err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
-		m.name, m.floor = s.name+": "+r.name, r.floor(latency.Default().AtSpeed(speed))
+		m.name = s.name + ": " + r.name
+		if r.floor != nil {
+			m.floor = r.floor(latency.Default().AtSpeed(speed))
+		}
 		if speed == 1 {
-			m.target = r.target
+			m.limit = cmp.Or(r.limit, time.Duration(r.target*float64(m.floor)))
 		}
 		report(m)
 	}

@@ -16,6 +16,7 @@ const (
 	clusterFile = "cluster.yaml"
 
 	createTarget = 1.15
+	scaleTarget  = 1.10
 )
 
 // A scenario is one cluster in a world of its own, with an engine that has never run.
@@ -33,22 +34,38 @@ type row struct {
 	floor func(latency.Profile) time.Duration
 	// target is the most that the time may be, in floors. Zero means that there is none.
 	target float64
+	// limit is the most that the time may be, for a command with no floor.
+	limit time.Duration
 	// nodes is how many must be Ready afterwards. With none, the project must be empty.
 	nodes int
 }
 
 var scenarios = []scenario{
 	{"k3s", harness.Pools(3, 3), []row{create(6, latency.Profile.CreateFloor), deletion}},
+	{"scale", harness.Pools(3, 3), []row{create(6, latency.Profile.CreateFloor), tenMore, tenFewer, planning(6), reporting(6)}},
+	{"large", harness.Pools(3, 96), []row{largeCreate, planning(99), reporting(99), deletion}},
 	{"rescue", "os: {image: fedora-coreos}\n" + harness.Pools(3, 3), []row{create(6, latency.Profile.RescueCreateFloor)}},
 	{"kubeadm", "kubernetes: {distribution: kubeadm}\n" + harness.Pools(3, 3), []row{create(6, latency.Profile.KubeadmCreateFloor)}},
-	{"large", harness.Pools(3, 96), []row{create(99, latency.Profile.CreateFloor), deletion}},
 }
 
 func create(nodes int, floor func(latency.Profile) time.Duration) row {
 	return row{name: fmt.Sprintf("create %d nodes", nodes), args: []string{"create", "-f", clusterFile}, floor: floor, target: createTarget, nodes: nodes}
 }
 
-var deletion = row{name: "delete", args: []string{"delete", cluster, "--yes"}, floor: latency.Profile.DeleteFloor}
+var (
+	deletion    = row{name: "delete", args: []string{"delete", cluster, "--yes"}, floor: latency.Profile.DeleteFloor}
+	largeCreate = row{name: "create 99 nodes", args: []string{"create", "-f", clusterFile}, floor: latency.Profile.CreateFloor, nodes: 99}
+	tenMore     = row{name: "ten more workers", args: []string{"scale", cluster, "web", "13"}, floor: latency.Profile.AddWorkersFloor, target: scaleTarget, nodes: 16}
+	tenFewer    = row{name: "ten fewer workers", args: []string{"scale", cluster, "web", "3", "--yes"}, nodes: 6}
+)
+
+func planning(nodes int) row {
+	return row{name: fmt.Sprintf("plan %d nodes", nodes), args: []string{"plan", "-f", clusterFile}, limit: 3 * time.Second, nodes: nodes}
+}
+
+func reporting(nodes int) row {
+	return row{name: fmt.Sprintf("status of %d nodes", nodes), args: []string{"status", cluster}, limit: 200 * time.Millisecond, nodes: nodes}
+}
 
 func scenarioNames() string {
 	var names []string

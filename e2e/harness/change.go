@@ -12,7 +12,7 @@ import (
 )
 
 // statusPause keeps a test that waits on status from taking the processor from the engine.
-const statusPause = 300 * time.Millisecond
+const statusPause = 500 * time.Millisecond
 
 // Plan is what scripts read from `slipway plan -o json`.
 type Plan struct {
@@ -44,9 +44,12 @@ func (w *World) Signal(temporal client.Client, name, payload string) {
 // AwaitStatus returns the first status of which the condition holds.
 func (w *World) AwaitStatus(what string, condition func(Status) bool) (status Status) {
 	w.t.Helper()
+	var output []byte
+	defer func() { w.t.Logf("the last status, waiting until %s:\n%s", what, output) }()
 	w.Eventually(what, func() bool {
 		time.Sleep(statusPause)
-		output, err := w.shell.Slipway(w.t.Context(), "status", w.Name, "-o", "json").Output()
+		var err error
+		output, err = w.shell.Slipway(w.t.Context(), "status", w.Name, "-o", "json").Output()
 		require.NoError(w.t, err)
 		status = Status{}
 		require.NoError(w.t, json.Unmarshal(output, &status))

@@ -1,12 +1,14 @@
 package harness
 
 import (
+	"context"
 	"log/slog"
 	"net"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
@@ -16,33 +18,47 @@ import (
 
 // spareHomes have an engine that no test is using. Starting one costs as much as a small test,
 // and one engine for all would make every test queue for its database.
-var spareHomes = make(chan session.Home, 4096)
+var spareHomes = make(chan spareHome, 4096)
+
+type spareHome struct {
+	session.Home
+	temporal client.Client
+}
 
 // leaseHome returns a home whose engine runs, and is this test's until it ends.
-func leaseHome(t *testing.T) (home session.Home) {
+func leaseHome(t *testing.T) session.Home {
+	var home spareHome
 	select {
 	case home = <-spareHomes:
 	default:
 		home = startEngine(t)
 	}
 	t.Cleanup(func() {
-		// A failed test may leave an operation that retries for ever.
-		if t.Failed() {
-			require.NoError(t, home.Close())
-		} else {
-			spareHomes <- home
-		}
+		home.terminateAll(t)
+		spareHomes <- home
 	})
-	return home
+	return home.Home
 }
 
 // startEngine starts one outside every world, so it has no token but those that clusters bring.
-func startEngine(t *testing.T) session.Home {
+func startEngine(t *testing.T) spareHome {
 	home, err := session.NewHome()
 	require.NoError(t, err)
-	output, err := NewShell(program, home).With("GOGC=400").Slipway(t.Context(), "list").CombinedOutput()
-	require.NoError(t, err, "start an engine: %s", output)
-	return home
+	env, err := NewShell(program, home).With("GOGC=400").Slipway(t.Context(), "env", "-o", "json").Output()
+	require.NoError(t, err, "start an engine")
+	return spareHome{home, dial(t, Result{t: t, Stdout: string(env)})}
+}
+
+// terminateAll keeps a test's clusters from watching, or retrying in, a world that is gone.
+func (h spareHome) terminateAll(t *testing.T) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	running, err := h.temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: "WorkflowType='Cluster' AND ExecutionStatus='Running'"})
+	require.NoError(t, err)
+	for _, run := range running.GetExecutions() {
+		// The list lags, so it may have ended already.
+		_ = h.temporal.TerminateWorkflow(ctx, run.GetExecution().GetWorkflowId(), "", "the test is over")
+	}
 }
 
 func emptyHome(t *testing.T) session.Home {
@@ -79,14 +95,18 @@ func (w *World) WorkflowID() string { return "cluster-" + w.Name }
 // Temporal connects to the engine with what `slipway env` prints.
 func (w *World) Temporal() client.Client {
 	w.t.Helper()
-	options, err := envconfig.LoadClientOptions(envconfig.LoadClientOptionsRequest{
-		DisableFile: true, EnvLookup: JSON[exports](w.Must("env", "-o", "json")),
-	})
-	require.NoError(w.t, err)
-	options.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
-	temporal, err := client.DialContext(w.t.Context(), options)
-	require.NoError(w.t, err)
+	temporal := dial(w.t, w.Must("env", "-o", "json"))
 	w.t.Cleanup(temporal.Close)
+	return temporal
+}
+
+func dial(t *testing.T, env Result) client.Client {
+	t.Helper()
+	options, err := envconfig.LoadClientOptions(envconfig.LoadClientOptionsRequest{DisableFile: true, EnvLookup: JSON[exports](env)})
+	require.NoError(t, err)
+	options.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	temporal, err := client.DialContext(t.Context(), options)
+	require.NoError(t, err)
 	return temporal
 }
 
