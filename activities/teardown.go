@@ -51,6 +51,15 @@ func (a *Activities) askForServices(ctx context.Context, in InCluster) (uids []s
 	return uids
 }
 
+// ExpireVolumes labels the cluster's volumes as expired.
+func (a *Activities) ExpireVolumes(ctx context.Context, c state.Cluster) error {
+	hetzner, err := a.hetzner(ctx, c)
+	if err != nil {
+		return err
+	}
+	return hetzner.ExpireVolumes(ctx)
+}
+
 // Removal is one kind of a cluster's resources.
 type Removal struct {
 	Cluster state.Cluster `json:"cluster"`

@@ -1,6 +1,9 @@
 package e2e_test
 
 import (
+	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -162,6 +165,7 @@ func TestApplyReplacesADeletedLoadBalancer(t *testing.T) {
 	w.Create(file)
 	w.RemoveLoadBalancer(w.Owned("load_balancer")[0].ID)
 
+	w.Fails("scale", w.Name, "web", "2").Says("load balancer is gone", "Nothing was changed")
 	w.Change(file, "--yes")
 
 	require.Len(t, w.Owned("load_balancer"), 1)
@@ -204,4 +208,53 @@ func TestWithdrawnTypeStopsOnlyNewServers(t *testing.T) {
 	w.RequireRunning(1, 1)
 	w.Delete()
 	w.RequireGone(harness.Snapshot{})
+}
+
+func TestFailedMoveKeepsTheLoadBalancerAndTheLocation(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(balanced)
+	runDatabase(w)
+	before := w.Status()
+	w.Inject("quota:resource=load_balancers,limit=1")
+	moved := w.File("location: nbg1\n" + balanced)
+
+	w.Fails("apply", "-f", moved, "--yes").Says("volume cannot leave its location: default/data")
+	w.Fails("apply", "-f", moved, "--yes", "--force").Says("load.balancer.limit")
+
+	after := w.RequireRunning(3, 0)
+	require.Equal(t, before.Endpoint+" in fsn1", after.Endpoint+" in "+after.Location)
+	require.Empty(t, w.Plan(balanced).Changes)
+}
+
+func TestResourcesThatLostTheirLabelsAreNotTakenForGone(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(balanced)
+	endpoint := w.Status().Endpoint
+	for _, r := range w.Inventory() {
+		if r.Labels["slipway/id"] != "" {
+			request, err := w.Cloud.NewRequest(t.Context(), http.MethodPut, fmt.Sprintf("/%ss/%d", r.Kind, r.ID), strings.NewReader(`{"labels": {}}`))
+			require.NoError(t, err)
+			_, err = w.Cloud.Do(request, nil)
+			require.NoError(t, err)
+		}
+	}
+
+	w.Change(balanced)
+
+	require.Equal(t, endpoint, w.RequireRunning(3, 0).Endpoint)
+	w.Delete()
+	w.RequireGone(harness.Snapshot{})
+}
+
+func TestHalfFinishedChangeOfVersionBuildsNoNewerWorker(t *testing.T) {
+	w := harness.Start(t)
+	file := func(version string) string { return "kubernetes: {version: " + version + "}\n" + balanced }
+	w.Create(file("1.35"))
+	w.Inject("program-fails:program=curl,server=*-control-5")
+
+	w.Fails("apply", "-f", w.File(file("1.36")), "--yes").Says(w.Node("control-5"))
+	w.Must("scale", w.Name, "web", "1")
+
+	require.NoError(t, w.Kubernetes().UnsupportedSkew())
+	w.Fails("status", w.Name, "--check").Says("1 of 4 nodes do not run v1.35")
 }

@@ -90,3 +90,28 @@ func TestCancelNeverLeavesAnEvenNumberOfControlPlanes(t *testing.T) {
 	w.RequireRunning(3, 0)
 	requireSameCluster(t, w)
 }
+
+func TestCancelWaitsForTheSuccessorOfAMemberThatHasLeft(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(balanced)
+	w.PowerOff(w.Servers()["control-2"])
+	replace, gate := w.BeginUntil(harness.Request("DELETE /servers/*"), "replace", w.Name, "control-2", "--yes")
+
+	w.Must("cancel", w.Name, "--detach")
+	gate.Open()
+
+	replace.Wait()
+	w.RequireRunning(3, 0)
+}
+
+func TestLostQuorumIsSaidPlainlyAndTheClusterCanStillBeDeleted(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(single)
+	w.RemoveServer(w.Servers()["control-1"])
+
+	w.Fails("replace", w.Name, "control-1", "--yes").Says("etcd's quorum", "create it again", "Nothing was changed")
+
+	require.Equal(t, 1, w.Made("/servers"), "servers ordered")
+	w.Delete()
+	w.RequireGone(harness.Snapshot{})
+}

@@ -47,13 +47,14 @@ func TestSignalsQueueAndTheLastCountWins(t *testing.T) {
 	} {
 		w.Signal(temporal, "scale", payload)
 	}
+	w.Signal(temporal, "sclae", `{"pool": "web", "count": 2}`)
 	gate.Open()
 	create.Wait().Exits(harness.Done)
 
-	require.Equal(t, harness.Requests{Received: 8, Applied: 1, Superseded: 2, Refused: 5}, w.AwaitVerdicts(8).Requests)
+	require.Equal(t, harness.Requests{Received: 9, Applied: 1, Superseded: 2, Refused: 6}, w.AwaitVerdicts(9).Requests)
 	w.RequireRunning(1, 1)
 	require.Equal(t, 2, w.Made("/servers"), "servers ordered")
-	w.Must("status", w.Name).Says("Refused:.*odd number", `Refused:.*no pool "wbe"`, `Refused:.*"cuont"`)
+	w.Must("status", w.Name).Says("Refused:.*sclae.*no such signal", `Refused:.*no pool "wbe"`, `Refused:.*"cuont"`)
 	w.Fails("scale", w.Name, "control", "4").Says("odd number")
 }
 
@@ -200,4 +201,22 @@ func TestStockOutIsRiddenOut(t *testing.T) {
 	for _, node := range w.RequireRunning(1, 2).Pool("web").Nodes {
 		require.Equal(t, "cpx32 in nbg1", node.Type+" in "+node.Location)
 	}
+}
+
+func TestSignalsThatWaitedForAWorkerKeepTheirOrder(t *testing.T) {
+	harness.Needs(t, "temporal")
+	w := onExternalTemporal(t, harness.Start(t, harness.OwnEngine))
+	worker := w.Begin("worker")
+	w.Create(single)
+	worker.Interrupt()
+	worker.Wait()
+
+	w.Script(`signal() { temporal workflow signal --workflow-id "cluster-$NAME" --name "$@"; }
+		signal scale --input '{"pool": "web", "count": 2}'
+		signal cancel
+		signal scale --input '{"pool": "web", "count": 1}'`).Exits(harness.Done)
+	w.Begin("worker")
+
+	require.Equal(t, harness.Requests{Received: 3, Applied: 2, Cancelled: 1}, w.AwaitVerdicts(3).Requests)
+	w.RequireRunning(1, 1)
 }

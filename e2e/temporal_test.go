@@ -93,9 +93,7 @@ func TestWorkerRunsAClusterOnAnExternalTemporal(t *testing.T) {
 	harness.Needs(t, "temporal")
 	w := harness.Start(t, harness.OwnEngine)
 	w.Run("worker").Exits(harness.BadInput).Says("TEMPORAL_ADDRESS")
-	key, err := age.GenerateX25519Identity()
-	require.NoError(t, err)
-	w = w.With("TEMPORAL_ADDRESS="+w.StartTemporal(), "SLIPWAY_KEY="+key.String())
+	w = onExternalTemporal(t, w)
 
 	w.OtherEngine().Begin("worker")
 	w.Create(single)
@@ -104,4 +102,10 @@ func TestWorkerRunsAClusterOnAnExternalTemporal(t *testing.T) {
 	w.Fails("engine", "status").Says("not running")
 	w.Delete()
 	w.RequireGone(harness.Snapshot{})
+}
+
+func onExternalTemporal(t *testing.T, w *harness.World) *harness.World {
+	key, err := age.GenerateX25519Identity()
+	require.NoError(t, err)
+	return w.With("TEMPORAL_ADDRESS="+w.StartTemporal(), "SLIPWAY_KEY="+key.String())
 }

@@ -107,3 +107,14 @@ func TestIdleClusterAddsNothingToItsHistoryAndAsksHetznerNothing(t *testing.T) {
 	require.Equal(t, eventsAtStart, events)
 	require.Len(t, w.API.Requests(), requests)
 }
+
+func TestAutoscaleGrowsWhereThePodMustRun(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(strings.Replace(autoscaled, "autoscale:", "locations: [fsn1, nbg1], autoscale:", 1))
+
+	w.Apply(strings.Replace(shop(1), "nodeSelector: {", "nodeSelector: {topology.kubernetes.io/region: nbg1, ", 1))
+
+	nodes := w.AwaitEnd("autoscale").Pool("web").Nodes
+	require.Len(t, nodes, 1)
+	require.Equal(t, "nbg1", nodes[0].Location)
+}

@@ -2,13 +2,13 @@ package starter
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 	"github.com/slipway/slipway/workflows"
 )
@@ -40,37 +40,39 @@ func (a *app) apply(ctx context.Context, flags createFlags, force bool) error {
 	if desired.Name == "" {
 		return badInput{fmt.Errorf("%s has no name, so each apply would make another cluster: add one, as in `name: prod`", *flags.file)}
 	}
-	c, record, err := a.openRecord(ctx, desired.Name)
-	if errors.Is(err, errNoCluster) {
-		settings, err := a.settings()
-		if err != nil {
-			return err
-		}
-		return a.launch(ctx, desired, settings, flags)
-	} else if err != nil {
+	c, record, err := a.openOrBlank(ctx, desired.Name)
+	if err != nil {
 		return err
 	}
-
+	consent := plan.Consent{Force: force, Yes: a.yes}
+	// A cluster in mid-create has nothing to plan against yet. Its turn comes after that, and it refuses what would need a yes.
+	if record.Phase != state.Creating && !record.Dismantled {
+		if consent.Approved, err = a.approve(ctx, record, desired, force); err != nil {
+			return err
+		}
+	}
+	if record.Cluster.ID == "" {
+		return a.launch(ctx, desired, record.Cluster.Settings, flags)
+	}
 	in, err := newInput(desired, state.Settings{})
 	if err != nil {
 		return err
 	}
-	in.Envelope.Consent = plan.Consent{Force: force, Yes: a.yes}
-	// A cluster in mid-create has nothing to plan against yet. Its turn comes after that, and it refuses what would need a yes.
-	if record.Phase != state.Creating && !record.Dismantled {
-		summary, err := a.planFile(ctx, record, desired, force)
-		if err != nil {
-			return err
-		}
-		var text page
-		printPlan(&text, summary)
-		a.note("%s", strings.TrimSuffix(text.aligned(), "\n"))
-		if len(summary.Hazards) > 0 {
-			if err := a.confirm(ctx, "If you go ahead:\n  "+strings.Join(summary.Hazards, "\n  "), c.name); err != nil {
-				return err
-			}
-		}
-		in.Envelope.Approved = summary.Hazards
-	}
+	in.Envelope.Consent = consent
 	return a.submit(ctx, c, flags.detach, workflows.ApplyRequest, in)
+}
+
+// approve shows the plan, and returns its hazards once the user has agreed to them.
+func (a *app) approve(ctx context.Context, record state.Record, desired spec.Cluster, force bool) (hazards []string, err error) {
+	summary, err := a.planFile(ctx, record, desired, force)
+	if err != nil {
+		return nil, err
+	}
+	var text page
+	printPlan(&text, summary)
+	a.note("%s", strings.TrimSuffix(text.aligned(), "\n"))
+	if len(summary.Hazards) > 0 {
+		err = a.confirm(ctx, "If you go ahead:\n  "+strings.Join(summary.Hazards, "\n  "), desired.Name)
+	}
+	return summary.Hazards, err
 }

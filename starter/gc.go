@@ -27,7 +27,8 @@ func (a *app) gcCommand() *cobra.Command {
 		Use:   "gc",
 		Short: "Delete the project's expired clusters",
 		Long: `Delete every cluster in the project of this shell's token whose labels say that it has expired,
-whoever made it. Run it on a schedule, and a killed CI job leaves no lasting bill.`,
+whoever made it. With --delete-volumes it also takes the volumes that expired clusters have left.
+Run that on a schedule, and a killed CI job leaves no lasting bill.`,
 		Example: "  slipway gc --yes --delete-volumes",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.gc(cmd.Context(), deleteVolumes) },
@@ -41,7 +42,9 @@ func (a *app) gc(ctx context.Context, deleteVolumes bool) error {
 	if err != nil {
 		return err
 	}
-	expired = slices.DeleteFunc(expired, func(f cloud.Found) bool { return f.ExpiresAt.IsZero() || f.ExpiresAt.After(time.Now()) })
+	expired = slices.DeleteFunc(expired, func(f cloud.Found) bool {
+		return f.ExpiresAt.IsZero() || f.ExpiresAt.After(time.Now()) || f.OnlyVolumes() && !deleteVolumes
+	})
 	results := []collected{}
 	if len(expired) == 0 {
 		return report(a, results, func(p *page) { p.line("No cluster has expired.") })
@@ -78,7 +81,7 @@ func (a *app) gc(ctx context.Context, deleteVolumes bool) error {
 
 // startCollecting trusts a record over the labels. A cluster that has expired by that is deleting itself already.
 func (a *app) startCollecting(ctx context.Context, f cloud.Found, recorded []workflows.Status, deleteVolumes bool) (cluster, error) {
-	deletion := workflows.Deletion{ID: f.ID, ByLabels: true, DeleteVolumes: deleteVolumes}
+	deletion := workflows.Deletion{ID: f.ID, ByLabels: true, Expired: true, DeleteVolumes: deleteVolumes}
 	i := slices.IndexFunc(recorded, func(s workflows.Status) bool { return s.ID == f.ID })
 	if i < 0 {
 		return a.deleteStray(ctx, f, deletion)

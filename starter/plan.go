@@ -36,11 +36,7 @@ func (a *app) planCommand() *cobra.Command {
 		if desired.Name == "" {
 			desired.Name = spec.RandomName()
 		}
-		_, record, err := a.openRecord(ctx, desired.Name)
-		if errors.Is(err, errNoCluster) {
-			record.Cluster.Spec.Name = desired.Name
-			record.Cluster.Settings, err = a.settings()
-		}
+		_, record, err := a.openOrBlank(ctx, desired.Name)
 		if err != nil {
 			return err
 		}
@@ -51,6 +47,16 @@ func (a *app) planCommand() *cobra.Command {
 		return report(a, summary, func(p *page) { printPlan(p, summary) })
 	}
 	return cmd
+}
+
+// openOrBlank gives a cluster that does not exist a record with only its name and this shell's settings.
+func (a *app) openOrBlank(ctx context.Context, name string) (cluster, state.Record, error) {
+	c, record, err := a.openRecord(ctx, name)
+	if errors.Is(err, errNoCluster) {
+		record.Cluster.Spec.Name = name
+		record.Cluster.Settings, err = a.settings()
+	}
+	return c, record, err
 }
 
 func forceFlag(cmd *cobra.Command, force *bool) {
@@ -94,7 +100,7 @@ func printPlan(p *page, s plan.Summary) {
 		p.line("Monthly cost: %.2f %s now, %.2f after (%+.2f), before tax.", cost.Before, cost.Currency, cost.After, cost.After-cost.Before)
 	}
 	if s.Blocked != "" {
-		p.line("Warning: %s. Until that is over, only changes at Hetzner are made.", s.Blocked)
+		p.line("Warning: %s. Until that is over, only changes at Hetzner are made. %s", s.Blocked, s.Remedy)
 	}
 	for _, warning := range s.Warnings {
 		p.line("Warning: %s.", warning)

@@ -20,7 +20,7 @@ import (
 // Start runs a worker until stop is called.
 func Start(temporal client.Client, home string, key *secret.Key) (stop func(), err error) {
 	w := worker.New(temporal, workflows.TaskQueue, worker.Options{
-		Interceptors: []interceptor.WorkerInterceptor{&activities.Boundary{Key: key}},
+		Interceptors: []interceptor.WorkerInterceptor{&activities.Boundary{Key: key}, &workflows.Inbox{}},
 		// Activities pace their own heartbeats. Holding one back would only delay a cancel.
 		MaxHeartbeatThrottleInterval: 100 * time.Millisecond,
 		// A hundred nodes move in step, and each spends most of its time in an activity that waits.

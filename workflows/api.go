@@ -60,6 +60,8 @@ type Deletion struct {
 	DeleteVolumes bool   `json:"deleteVolumes,omitempty"`
 	// ByLabels goes ahead even if the network's label says that another engine is in charge.
 	ByLabels bool `json:"byLabels,omitempty"`
+	// Expired marks the volumes that are kept, so that gc can still tell that they may go.
+	Expired bool `json:"expired,omitempty"`
 }
 
 // envelopeKey is the one key of a workflow's input that is not the cluster file's.

@@ -44,6 +44,10 @@ func Delete(ctx workflow.Context, in DeleteInput) (Outcome, error) {
 	if err := eachToItsEnd(ctx, checks...); err != nil {
 		return refuse(err)
 	}
+	if in.Deletion.Expired && !t.deleteVolumes {
+		// A failure here must not keep the servers on the bill. The volumes are listed all the same.
+		_ = do(ctx, step{"mark the volumes as expired", ordering}, act.ExpireVolumes, t.cluster)
+	}
 	j.write(ctx, state.Change{Phase: state.Deleting})
 	j.announce("remove servers, load balancers and the network")
 	outcome := t.run(ctx)

@@ -56,7 +56,7 @@ func (c *cluster) expiry() time.Time {
 
 func (c *cluster) expire(ctx workflow.Context) {
 	if !c.Record.Cluster.ExpiresAt.IsZero() && !workflow.Now(ctx).Before(c.expiry()) && c.Deletion == nil {
-		c.Deletion = &Deletion{ID: c.Record.Cluster.ID}
+		c.Deletion = &Deletion{ID: c.Record.Cluster.ID, Expired: true}
 		c.dropQueue(ctx, "the cluster has expired")
 	}
 }

@@ -25,7 +25,7 @@ func (u *update) takeSteps(ctx workflow.Context) error {
 }
 
 func (u *update) changeControlPlanes(ctx workflow.Context, s plan.Step) error {
-	if len(u.Select(state.Node.ServesAPI))%2 == 0 {
+	if len(u.Select(state.Node.ServesAPI))%2 == 0 || s.Order == plan.RemoveFirst {
 		// An even number survives no more failures than one fewer would, and two survive none. So this is no safe point.
 		ctx = uncancellable(ctx)
 	}
@@ -109,18 +109,16 @@ func (u *update) addWorkers(ctx workflow.Context, nodes []state.Node) error {
 	return building.end(u.letIn(ctx, nodes...))
 }
 
-// addControlPlane touches etcd only when the server has booted. Once it is let in, a cancel waits for the join,
-// since a member that is half way in cannot be taken out safely.
+// addControlPlane touches etcd only when the server has booted. From then on a cancel waits for the join,
+// since a member may have left for it, and one that is half way in cannot be taken out safely.
 func (u *update) addControlPlane(ctx workflow.Context, node state.Node, beforeJoin []task) error {
 	building := begin(uncancellable(ctx), u.build(node))
 	err := workflow.Await(ctx, func() bool { return building.done || u.Node(node.Name).Reached(state.Prepared) })
 	if err != nil || building.done {
 		return building.end(err)
 	}
-	if err := inOrder(ctx, append(beforeJoin, u.awaitEtcd)...); err != nil {
-		return building.end(err)
-	}
-	return building.end(u.letIn(uncancellable(ctx), node))
+	letIn := func(ctx workflow.Context) error { return u.letIn(ctx, node) }
+	return building.end(inOrder(uncancellable(ctx), append(beforeJoin, u.awaitEtcd, letIn)...))
 }
 
 func (u *update) letIn(ctx workflow.Context, nodes ...state.Node) error {

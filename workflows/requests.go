@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"go.temporal.io/sdk/workflow"
 )
@@ -80,14 +81,17 @@ func (c *cluster) listen(ctx workflow.Context) error {
 		workflow.SetQueryHandler(ctx, RecordQuery, func() (Memory, error) { return c.Memory, nil }),
 	}
 	for _, d := range c.doors() {
+		// This only has the UI list the signal. It arrives in the inbox.
+		workflow.GetSignalChannelWithOptions(ctx, d.name, workflow.SignalChannelOptions{Description: d.description})
 		errs = append(errs, workflow.SetUpdateHandlerWithOptions(ctx, d.name, d.submit, workflow.UpdateHandlerOptions{
 			Description: d.description,
 			Validator:   func(payload json.RawMessage) error { _, err := d.check(payload); return err },
 		}))
 	}
 	workflow.Go(ctx, func(ctx workflow.Context) {
-		for signals := c.signals(ctx); ; {
-			signals.Select(ctx)
+		// A blocked Receive would take a signal that drainSignals could then not see.
+		for letters := workflow.GetSignalChannel(ctx, inboxSignal); workflow.Await(ctx, func() bool { return letters.Len() > 0 }) == nil; {
+			c.drainSignals(ctx)
 		}
 	})
 	return errors.Join(errs...)
@@ -101,31 +105,35 @@ func (d door) submit(ctx workflow.Context, payload json.RawMessage) (number int,
 	return accept(ctx), nil
 }
 
-func (c *cluster) signals(ctx workflow.Context) workflow.Selector {
-	selector := workflow.NewSelector(ctx)
-	selector.AddReceive(workflow.GetSignalChannel(ctx, journalSignal), func(signal workflow.ReceiveChannel, _ bool) {
-		var entries []entry
-		signal.ReceiveAsync(&entries)
-		c.takeDown(ctx, entries)
-	})
-	for _, d := range c.doors() {
-		channel := workflow.GetSignalChannelWithOptions(ctx, d.name, workflow.SignalChannelOptions{Description: d.description})
-		selector.AddReceive(channel, func(signal workflow.ReceiveChannel, _ bool) {
-			var payload json.RawMessage
-			signal.ReceiveAsync(&payload)
-			if _, err := d.submit(ctx, payload); err != nil {
-				c.close(ctx, &Request{Ticket: c.Ledger.issue(d.name, "")}, Refused, err.Error())
-			}
-		})
-	}
-	return selector
-}
-
 // drainSignals handles those that have arrived, which the end of the run would lose.
 func (c *cluster) drainSignals(ctx workflow.Context) {
-	for signals := c.signals(ctx); signals.HasPending(); {
-		signals.Select(ctx)
+	for letters := workflow.GetSignalChannel(ctx, inboxSignal); letters.Len() > 0; {
+		var l letter
+		letters.ReceiveAsync(&l)
+		if err := c.read(ctx, l); err != nil {
+			c.close(ctx, &Request{Ticket: c.Ledger.issue(fmt.Sprintf("%.*s", maxNameLength, l.Name), "")}, Refused, err.Error())
+		}
 	}
+}
+
+func (c *cluster) read(ctx workflow.Context, l letter) error {
+	if l.Unreadable != "" {
+		return errors.New(l.Unreadable)
+	}
+	if l.Name == journalSignal {
+		var entries []entry
+		err := json.Unmarshal(l.Payload, &entries) //workflowcheck:ignore
+		c.takeDown(ctx, entries)
+		return err
+	}
+	var names []string
+	for _, d := range c.doors() {
+		if names = append(names, d.name); d.name == l.Name {
+			_, err := d.submit(ctx, l.Payload)
+			return err
+		}
+	}
+	return errors.New("there is no such signal: send one of " + strings.Join(names, ", "))
 }
 
 func (c *cluster) takeDown(ctx workflow.Context, entries []entry) {

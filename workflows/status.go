@@ -144,6 +144,9 @@ func (c *cluster) ailments(s Status) (found []string) {
 	if c.Health.HeldBack != "" {
 		found = append(found, "autoRepair holds back: "+c.Health.HeldBack)
 	}
+	if mixed := c.Record.Select(func(n state.Node) bool { return n.Recipe.Release != s.Version }); len(mixed) > 0 && s.Operation == nil {
+		found = append(found, fmt.Sprintf("%d of %d nodes do not run %s: `slipway apply` finishes the change of version", len(mixed), len(c.Record.Nodes), s.Version))
+	}
 	for _, pool := range s.Pools {
 		if s.Operation == nil && len(pool.Nodes) != pool.Count {
 			found = append(found, fmt.Sprintf("pool %s should have %d nodes, and has %d: `slipway apply` puts that right", pool.Name, pool.Count, len(pool.Nodes)))

@@ -37,7 +37,7 @@ func Update(ctx workflow.Context, in UpdateInput) (Outcome, error) {
 		return refuse(err)
 	}
 	if u.plan.Blocked != "" && !u.intent.IsWhole() {
-		return refuse(u.blocked("`slipway apply` mends what was changed at Hetzner, and `slipway replace` swaps a control plane that is down."))
+		return refuse(u.blocked(""))
 	}
 	if err := u.unblock(ctx); err != nil {
 		return u.conclude(err)
@@ -80,8 +80,8 @@ func (u *update) conclude(err error) (Outcome, error) {
 
 func (u *update) undo(err error) { u.undoErr = cmp.Or(u.undoErr, err) }
 
-func (u *update) blocked(advice string) error {
-	return &Failure{Step: "preflight", Cause: u.plan.Blocked, Advice: advice}
+func (u *update) blocked(done string) error {
+	return &Failure{Step: "preflight", Cause: u.plan.Blocked, Advice: done + u.plan.Remedy}
 }
 
 // unblock makes the changes that need only Hetzner, and looks again. That gets a user back in after a firewall
@@ -106,7 +106,7 @@ func (u *update) unblock(ctx workflow.Context) error {
 		err = u.ask(ctx, activities.Question{Record: u.Record, Intent: u.intent, Patient: true})
 	}
 	if err == nil && u.plan.Blocked != "" {
-		return u.blocked("Only labels, protect, expires and drift at Hetzner were applied. Apply again when the control planes are back.")
+		return u.blocked("Only labels, protect, expires and drift at Hetzner were applied. ")
 	}
 	return err
 }

@@ -83,8 +83,9 @@ func (w *works) ensureFoundation(ctx workflow.Context, arrivals []state.Node) er
 	return err
 }
 
+// ensureLoadBalancer leaves an old one on record until its successor exists.
 func (w *works) ensureLoadBalancer(ctx workflow.Context) error {
-	if !w.Cluster.Spec.HasLoadBalancer() || w.Cluster.Infra.LoadBalancer.ID != 0 {
+	if !w.Cluster.LacksLoadBalancer() {
 		return nil
 	}
 	lb, err := get(ctx, step{"create the load balancer", ordering}, act.EnsureLoadBalancer, w.Cluster)

@@ -9,8 +9,12 @@ import (
 	"github.com/slipway/slipway/internal/state"
 )
 
-// CSIDriver is the name by which PersistentVolumes know the CSI addon.
-const CSIDriver = "csi.hetzner.cloud"
+const (
+	// CSIDriver is the name by which PersistentVolumes know the CSI addon.
+	CSIDriver = "csi.hetzner.cloud"
+	// CSILocationLabel ties a volume to the nodes of its location.
+	CSILocationLabel = CSIDriver + "/location"
+)
 
 var csi = Addon{Name: "csi", patches: func(c state.Cluster) []types.Patch {
 	controller := kube.Workload{Kind: "Deployment", Namespace: "kube-system", Name: "hcloud-csi-controller"}

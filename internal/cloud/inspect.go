@@ -12,7 +12,7 @@ import (
 
 // Inspection is a cluster as Hetzner has it, held against the desired state.
 type Inspection struct {
-	// Infra is the record's, less what is gone or in the wrong place.
+	// Infra is the record's, less what is gone.
 	Infra state.Infra
 	// Gone names the nodes whose server is no more.
 	Gone []string
@@ -28,19 +28,9 @@ type Inspection struct {
 	Drift  []Drift
 }
 
-// holdings are the resources that carry a cluster's ID.
-type holdings struct {
-	servers   []*hcloud.Server
-	networks  []*hcloud.Network
-	firewalls []*hcloud.Firewall
-	balancers []*hcloud.LoadBalancer
-	// plain are those with nothing to inspect but their labels.
-	plain []Resource
-}
-
 // Inspect reads the cluster's resources. It refuses a cluster that another engine is in charge of.
 func (c Cluster) Inspect(ctx context.Context, desired state.Cluster, nodes []state.Node, owner string) (Inspection, error) {
-	has, err := c.holdings(ctx, nodes)
+	has, err := c.holdings(ctx, desired.Infra, nodes)
 	if err != nil {
 		return Inspection{}, err
 	}
@@ -50,48 +40,14 @@ func (c Cluster) Inspect(ctx context.Context, desired state.Cluster, nodes []sta
 	i := &inspector{Cluster: c, desired: desired}
 	i.Infra = state.Infra{Firewalls: map[spec.Role]int64{}, PlacementGroups: map[string]int64{}}
 	i.inspectNetwork(has.networks, owner)
-	i.inspectPlain(has.plain)
+	i.inspectKeys(has.keys)
+	i.inspectPlacementGroups(has.groups)
 	i.inspectLoadBalancers(has.balancers)
 	kept := i.inspectServers(has.servers, nodes)
 	for _, role := range []spec.Role{spec.ControlPlane, spec.Worker} {
 		i.inspectFirewall(has.firewalls, role, kept[role])
 	}
 	return i.Inspection, nil
-}
-
-func (c Cluster) holdings(ctx context.Context, nodes []state.Node) (has holdings, err error) {
-	ours := selecting(c.selector())
-	if err := together(
-		func() (err error) { has.networks, err = c.networks(ctx); return err },
-		func() (err error) { has.plain, err = c.list(ctx, c.selector(), SSHKey, PlacementGroup); return err },
-		func() (err error) {
-			has.servers, err = c.api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: ours})
-			return explain(err, "list servers")
-		},
-		func() (err error) {
-			has.firewalls, err = c.api.Firewall.AllWithOpts(ctx, hcloud.FirewallListOpts{ListOpts: ours})
-			return explain(err, "list firewalls")
-		},
-		func() (err error) {
-			has.balancers, err = c.api.LoadBalancer.AllWithOpts(ctx, hcloud.LoadBalancerListOpts{ListOpts: ours})
-			return explain(err, "list load balancers")
-		},
-	); err != nil {
-		return has, err
-	}
-	// A server that has lost its labels, or slipped between two pages, is not gone.
-	for _, node := range nodes {
-		if node.ServerID == 0 || slices.ContainsFunc(has.servers, func(s *hcloud.Server) bool { return s.ID == node.ServerID }) {
-			continue
-		}
-		if server, err := c.find(ctx, node); err != nil {
-			return has, err
-		} else if server != nil {
-			has.servers = append(has.servers, server)
-		}
-	}
-	has.servers = slices.DeleteFunc(has.servers, func(s *hcloud.Server) bool { return s.Status == hcloud.ServerStatusDeleting })
-	return has, nil
 }
 
 type inspector struct {
@@ -109,31 +65,35 @@ func (i *inspector) inspectNetwork(networks []*hcloud.Network, owner string) {
 	}
 }
 
-func (i *inspector) inspectPlain(resources []Resource) {
-	recorded := i.desired.Infra
-	for _, r := range resources {
-		if r.Kind == SSHKey && r.ID == recorded.SSHKeyID {
-			i.Infra.SSHKeyID = r.ID
+func (i *inspector) inspectKeys(keys []*hcloud.SSHKey) {
+	for _, key := range keys {
+		if key.ID == i.desired.Infra.SSHKeyID {
+			i.Infra.SSHKeyID = key.ID
 		}
-		for name, id := range recorded.PlacementGroups {
-			if r.Kind == PlacementGroup && r.ID == id {
+		i.checkLabels(Resource{Kind: SSHKey, ID: key.ID, Name: key.Name, labels: key.Labels}, i.labels())
+	}
+}
+
+func (i *inspector) inspectPlacementGroups(groups []*hcloud.PlacementGroup) {
+	for _, group := range groups {
+		for name, id := range i.desired.Infra.PlacementGroups {
+			if group.ID == id {
 				i.Infra.PlacementGroups[name] = id
 			}
 		}
-		i.checkLabels(r, i.labels())
+		i.checkLabels(Resource{Kind: PlacementGroup, ID: group.ID, Name: group.Name, labels: group.Labels}, i.labels())
 	}
 }
 
 func (i *inspector) inspectLoadBalancers(balancers []*hcloud.LoadBalancer) {
-	recorded, file := i.desired.Infra.LoadBalancer, i.desired.Spec
+	recorded := i.desired.Infra.LoadBalancer
 	for _, lb := range balancers {
 		i.LoadBalancers = append(i.LoadBalancers, lb.Location.Name)
-		switch {
-		case lb.ID != recorded.ID:
-			i.Unused = append(i.Unused, loadBalancerResource(lb))
-		case lb.Location.Name == file.Location || !file.HasLoadBalancer():
+		if lb.ID == recorded.ID {
 			i.Infra.LoadBalancer = recorded
 			i.checkLoadBalancer(lb)
+		} else {
+			i.Unused = append(i.Unused, loadBalancerResource(lb))
 		}
 	}
 }

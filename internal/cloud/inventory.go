@@ -46,10 +46,27 @@ type Found struct {
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 }
 
+// OnlyVolumes reports whether the cluster has been deleted, and these were kept.
+func (f Found) OnlyVolumes() bool {
+	return !slices.ContainsFunc(f.Resources, func(r Resource) bool { return r.Kind != Volume })
+}
+
+// ExpireVolumes gives the cluster's volumes the label that only its other resources have had so far.
+func (c Cluster) ExpireVolumes(ctx context.Context) error {
+	volumes, err := c.list(ctx, c.selector(), Volume)
+	if err != nil {
+		return err
+	}
+	return together(each(volumes, func(volume Resource) func() error {
+		volume.labels[LabelExpires] = strconv.FormatInt(time.Now().Unix(), 10)
+		return func() error { return explain(c.relabel(ctx, volume, volume.labels), "label %s", volume) }
+	})...)
+}
+
 // expiry is the latest that the labels give. One without a label means that a change to the key was cut short.
-func expiry(resources []Resource) (at time.Time) {
-	for _, r := range resources {
-		if r.Kind == Volume {
+func (f Found) expiry() (at time.Time) {
+	for _, r := range f.Resources {
+		if r.Kind == Volume && !f.OnlyVolumes() {
 			continue
 		}
 		seconds, err := strconv.ParseInt(r.labels[LabelExpires], 10, 64)
@@ -80,7 +97,7 @@ func (p *Project) Clusters(ctx context.Context) ([]Found, error) {
 		clusters[index[id]].Resources = append(clusters[index[id]].Resources, r)
 	}
 	for i, found := range clusters {
-		clusters[i].ExpiresAt = expiry(found.Resources)
+		clusters[i].ExpiresAt = found.expiry()
 	}
 	slices.SortFunc(clusters, func(a, b Found) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	return clusters, nil

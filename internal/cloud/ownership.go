@@ -88,6 +88,8 @@ func (p *Project) relabel(ctx context.Context, r Resource, labels map[string]str
 		_, _, err = p.api.PlacementGroup.Update(ctx, &hcloud.PlacementGroup{ID: r.ID}, hcloud.PlacementGroupUpdateOpts{Labels: labels})
 	case SSHKey:
 		_, _, err = p.api.SSHKey.Update(ctx, &hcloud.SSHKey{ID: r.ID}, hcloud.SSHKeyUpdateOpts{Labels: labels})
+	case Volume:
+		_, _, err = p.api.Volume.Update(ctx, &hcloud.Volume{ID: r.ID}, hcloud.VolumeUpdateOpts{Labels: labels})
 	case Network:
 		_, _, err = p.api.Network.Update(ctx, &hcloud.Network{ID: r.ID}, hcloud.NetworkUpdateOpts{Labels: labels})
 	default:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -53,11 +54,21 @@ func (c Cluster) orderFirstInStock(ctx context.Context, options hcloud.ServerCre
 	err = fault.Permanentf(stockAdvice, "none of its pool's types is sold in its locations")
 	for _, offer := range offers {
 		options.ServerType, options.Location = &hcloud.ServerType{Name: offer.Type}, &hcloud.Location{Name: offer.Location}
-		if result, _, err = c.api.Server.Create(ctx, options); !hcloud.IsError(err, hcloud.ErrorCodeResourceUnavailable, hcloud.ErrorCodePlacementError) {
+		if result, _, err = c.api.Server.Create(ctx, options); !cannotBeHad(err) {
 			break
 		}
 	}
 	return result, err
+}
+
+// cannotBeHad reports whether another type or location may do. One that is not sold there is refused as a bad server_type.
+func cannotBeHad(err error) bool {
+	refusal, _ := errors.AsType[hcloud.Error](err)
+	details, _ := refusal.Details.(hcloud.ErrorDetailsInvalidInput)
+	return hcloud.IsError(err, hcloud.ErrorCodeResourceUnavailable, hcloud.ErrorCodePlacementError) ||
+		slices.ContainsFunc(details.Fields, func(f hcloud.ErrorDetailsInvalidInputField) bool {
+			return f.Name == "server_type" || f.Name == "location"
+		})
 }
 
 func (c Cluster) serverOptions(cluster state.Cluster, node state.Node, userData string) hcloud.ServerCreateOpts {

@@ -51,6 +51,25 @@ func (s Snapshot) VolumesOf(driver string) []string {
 	return names
 }
 
+// ClaimsBy groups the claims of bound volumes, as namespace/claim, by the value that they demand of a node's label.
+func (s Snapshot) ClaimsBy(label string) map[string][]string {
+	claims := map[string][]string{}
+	for i := range s.Volumes {
+		affinity, claim := s.Volumes[i].Spec.NodeAffinity, s.Volumes[i].Spec.ClaimRef
+		if affinity == nil || affinity.Required == nil || claim == nil || s.Volumes[i].Status.Phase != corev1.VolumeBound {
+			continue
+		}
+		for _, term := range affinity.Required.NodeSelectorTerms {
+			for _, demand := range term.MatchExpressions {
+				if demand.Key == label && demand.Operator == corev1.NodeSelectorOpIn && len(demand.Values) == 1 {
+					claims[demand.Values[0]] = append(claims[demand.Values[0]], claim.Namespace+"/"+claim.Name)
+				}
+			}
+		}
+	}
+	return claims
+}
+
 // LocalVolumes names, as namespace/claim, the bound volumes whose data is on a node's own disk.
 func (s Snapshot) LocalVolumes(node string) []string {
 	var names []string

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/slipway/slipway/internal/addons"
 	"github.com/slipway/slipway/internal/autoscale"
 	"github.com/slipway/slipway/internal/kube"
 	"github.com/slipway/slipway/internal/plan"
@@ -15,26 +16,19 @@ import (
 	"github.com/slipway/slipway/internal/survey"
 )
 
-// csiLocationLabel is the topology key of Hetzner's volumes.
-const csiLocationLabel = "csi.hetzner.cloud/location"
-
-// NeedsPods reports whether any pool follows its pods.
+// NeedsPods reports whether any pool follows its pods, or a node may be up for repair, which its volumes can rule out.
 func (m *Monitor) NeedsPods() bool {
-	return slices.ContainsFunc(m.record.Cluster.Spec.Pools, func(pool spec.Pool) bool { return pool.Autoscale != nil })
+	return slices.ContainsFunc(m.record.Cluster.Spec.Pools, func(pool spec.Pool) bool {
+		return pool.Autoscale != nil || pool.AutoRepair && len(m.health.Nodes) > 0
+	})
 }
 
 func (m *Monitor) resize(s kube.Snapshot, now time.Time) *plan.Intent {
-	pools := m.autoscaled()
+	pools := m.autoscaled(0)
 	if len(pools) == 0 {
 		return nil
 	}
-	intent := plan.Intent{Automatic: true, Counts: map[string]int{}}
-	grown := autoscale.Grow(s, pools)
-	for _, pool := range pools {
-		if count, grows := grown[pool.Name]; grows {
-			intent.Counts[pool.Name] = len(m.inPool(pool.Name)) + count - len(pool.Nodes)
-		}
-	}
+	intent := m.growth(s, pools)
 	// While a node is down, the others may be about to get its pods.
 	if len(intent.Counts) == 0 && len(m.health.Nodes) == 0 {
 		intent.Spare = m.longUnneeded(autoscale.Unneeded(s, pools), now)
@@ -54,6 +48,37 @@ func (m *Monitor) resize(s kube.Snapshot, now time.Time) *plan.Intent {
 	return &intent
 }
 
+// growth tries each of the pools' locations, and names one only where the pods care, as those with a volume do.
+func (m *Monitor) growth(s kube.Snapshot, pools []autoscale.Pool) plan.Intent {
+	var byTurn []map[string]int
+	for _, pool := range pools {
+		for len(byTurn) < len(m.locations(pool.Name)) {
+			byTurn = append(byTurn, autoscale.Grow(s, m.autoscaled(len(byTurn))))
+		}
+	}
+	intent := plan.Intent{Automatic: true, Counts: map[string]int{}}
+	for _, pool := range pools {
+		locations := m.locations(pool.Name)
+		counts := make([]int, len(locations))
+		for turn := range locations {
+			counts[turn] = byTurn[turn][pool.Name]
+		}
+		most := slices.Max(counts)
+		if most > 0 {
+			intent.Counts[pool.Name] = len(m.inPool(pool.Name)) + most - len(pool.Nodes)
+		}
+		if most > slices.Min(counts) {
+			intent.Places = append(intent.Places, plan.Place{Pool: pool.Name, Location: locations[slices.Index(counts, most)]})
+		}
+	}
+	return intent
+}
+
+func (m *Monitor) locations(name string) []string {
+	pool, _ := m.record.Cluster.Spec.Pool(name)
+	return m.record.Cluster.Spec.PoolLocations(pool)
+}
+
 func (m *Monitor) longUnneeded(unneeded []string, now time.Time) (long []string) {
 	idleSince := map[string]time.Time{}
 	for _, name := range unneeded {
@@ -69,19 +94,20 @@ func (m *Monitor) longUnneeded(unneeded []string, now time.Time) (long []string)
 	return long
 }
 
-// autoscaled describes the pools that follow their pods.
-func (m *Monitor) autoscaled() (pools []autoscale.Pool) {
+// autoscaled describes the pools that follow their pods, each as it would grow in the location whose turn it is.
+func (m *Monitor) autoscaled(turn int) (pools []autoscale.Pool) {
 	c := m.record.Cluster
 	for _, pool := range c.Spec.Pools {
 		if pool.Autoscale == nil {
 			continue
 		}
-		machine, marks, location := c.Pins.Machines[pool.Name], c.Marks(pool), c.Spec.PoolLocations(pool)[0]
+		machine, marks, locations := c.Pins.Machines[pool.Name], c.Marks(pool), c.Spec.PoolLocations(pool)
+		location := locations[turn%len(locations)]
 		described := autoscale.Pool{
 			Name: pool.Name, Min: pool.Autoscale.Min, Max: pool.Autoscale.Max, Taints: survey.Taints(marks),
 			Labels: map[string]string{
 				corev1.LabelOSStable: "linux", corev1.LabelArchStable: string(machine.Arch),
-				corev1.LabelInstanceTypeStable: pool.Type, corev1.LabelTopologyRegion: location, csiLocationLabel: location,
+				corev1.LabelInstanceTypeStable: pool.Type, corev1.LabelTopologyRegion: location, addons.CSILocationLabel: location,
 			},
 			Capacity: corev1.ResourceList{
 				corev1.ResourceCPU:              *resource.NewQuantity(int64(machine.Cores), resource.DecimalSI),

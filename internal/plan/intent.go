@@ -19,11 +19,19 @@ type Intent struct {
 	// Counts are new sizes, by pool. Where one shrinks, the Spare nodes go first.
 	Counts map[string]int `json:"counts,omitempty"`
 	Spare  []string       `json:"spare,omitempty"`
+	// Places say where pools grow. Any other spreads over its locations.
+	Places []Place `json:"places,omitempty"`
 	// Replace names nodes to swap for new ones.
 	Replace []string `json:"replace,omitempty"`
 	// Automatic marks what the cluster decided for itself. A node that has recovered since is not replaced.
 	Automatic bool `json:"automatic,omitempty"`
 	Consent
+}
+
+// Place is the location for a pool's new nodes.
+type Place struct {
+	Pool     string `json:"pool"`
+	Location string `json:"location"`
 }
 
 // Consent is what the user has agreed to lose.

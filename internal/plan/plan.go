@@ -97,6 +97,8 @@ type Seen struct {
 	Unreachable string
 	// Volumes are the PersistentVolumes that need the CSI driver.
 	Volumes []string
+	// Claims are those of the bound Hetzner volumes, by location.
+	Claims map[string][]string
 	// Addons are those that the desired state calls for.
 	Addons state.Addons
 }

@@ -160,6 +160,9 @@ func (p *planner) newNode(pool spec.Pool, others []state.Node) state.Node {
 	p.groups[name(group)]++
 	p.desired.Numbers[pool.Name]++
 	location := slices.MinFunc(desired.PoolLocations(pool), func(a, b string) int { return crowd(a, others) - crowd(b, others) })
+	if i := slices.IndexFunc(p.intent.Places, func(place Place) bool { return place.Pool == pool.Name }); i >= 0 {
+		location = p.intent.Places[i].Location
+	}
 	return state.Node{
 		Name: name(p.desired.Numbers[pool.Name]), Pool: pool.Name, Role: pool.Role, PlacementGroup: name(group), Phase: state.Pending,
 		Recipe: state.Recipe{Offer: state.Offer{Type: pool.Type, Location: location}, OS: desired.PoolOS(pool), Release: p.desired.Pins.Release},

@@ -12,7 +12,7 @@ func WithLeavingPools(desired state.Cluster, r *state.Record) state.Cluster {
 	desired.Spec.Pools = slices.Clone(desired.Spec.Pools)
 	for _, pool := range r.Cluster.Spec.Pools {
 		if _, stays := desired.Spec.Pool(pool.Name); !stays && len(r.InPool(pool.Name)) > 0 {
-			pool.Count, pool.Autoscale = 0, nil
+			pool.Count = 0
 			desired.Spec.Pools = append(desired.Spec.Pools, pool)
 		}
 	}
@@ -24,8 +24,12 @@ func WithLeavingPools(desired state.Cluster, r *state.Record) state.Cluster {
 func Settle(before state.Cluster, r *state.Record) state.Cluster {
 	c := r.Cluster
 	nodes := r.Select(func(n state.Node) bool { return n.Phase != state.Removing })
-	if !slices.ContainsFunc(nodes, func(n state.Node) bool { return n.Recipe.Release == c.Pins.Release }) {
+	// No kubelet may be newer than any API server.
+	if slices.ContainsFunc(nodes, func(n state.Node) bool { return n.IsControlPlane() && n.Recipe.Release != c.Pins.Release }) {
 		c.Spec.Kubernetes.Version, c.Pins.Release, c.Pins.Files = before.Spec.Kubernetes.Version, before.Pins.Release, before.Pins.Files
+	}
+	if !hasMoved(c, nodes) {
+		c.Spec.Location = before.Spec.Location
 	}
 	pools := c.Spec.Pools
 	c.Spec.Pools, c.Pins.Machines = nil, map[string]state.Machine{}
@@ -46,6 +50,14 @@ func Settle(before state.Cluster, r *state.Record) state.Cluster {
 	}
 	makeOdd(c.Spec, r.Cluster.Spec)
 	return c
+}
+
+// hasMoved reports whether the cluster is in its location: its load balancer, or with none, any node.
+func hasMoved(c state.Cluster, nodes []state.Node) bool {
+	if lb := c.Infra.LoadBalancer; lb.ID != 0 {
+		return lb.Location == c.Spec.Location
+	}
+	return crowd(c.Spec.Location, nodes) > 0
 }
 
 // makeOdd moves an even number of control planes, which is no state to rest in, by one towards the wish.

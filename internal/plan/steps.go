@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/spec"
@@ -68,7 +66,7 @@ func (p *planner) goesWithTheDead(node state.Node) bool {
 // sequence orders the moves: control planes one at a time, then all new workers, then each swap, then the rest go.
 // In a full network the rest go first.
 func (p *planner) sequence(controlPlanes, workers []Move) error {
-	p.Blocked = p.blocker(controlPlanes)
+	p.Blocked, p.Remedy = p.blocker(controlPlanes)
 	first := p.controlPlaneSteps(controlPlanes)
 	if build, shrink := p.workerSteps(workers); p.fit(slices.Concat(first, build, []Step{shrink}), false) {
 		return nil
@@ -136,7 +134,7 @@ func (p *planner) controlPlaneSteps(moves []Move) []Step {
 func (p *planner) fit(steps []Step, mayRemoveFirst bool) bool {
 	steps = slices.DeleteFunc(steps, func(s Step) bool { return len(s.Moves) == 0 })
 	hasBalancer, wantsBalancer := p.desired.Infra.LoadBalancer.ID != 0, p.desired.Spec.HasLoadBalancer()
-	room := spec.MaxNetworkMembers - p.seen.Members - one(wantsBalancer && !hasBalancer)
+	room := spec.MaxNetworkMembers - p.seen.Members - one(p.desired.LacksLoadBalancer())
 	voters := len(p.record.Select(state.Node.ServesAPI))
 	if room < 0 {
 		return false
@@ -179,36 +177,4 @@ func (p *planner) votes(step Step) (joining, leaving int) {
 		leaving += one(p.record.Node(m.Remove.Name).ServesAPI())
 	}
 	return joining, leaving
-}
-
-// blocker says why nothing inside the cluster may change now.
-func (p *planner) blocker(controlPlanes []Move) string {
-	if !p.record.Founder.Founded {
-		return ""
-	}
-	if p.seen.Unreachable != "" {
-		return "no control plane answers: " + p.seen.Unreachable
-	}
-	for _, node := range p.record.Nodes {
-		leaves := slices.ContainsFunc(controlPlanes, func(m Move) bool { return m.Remove.Name == node.Name })
-		if len(controlPlanes) > 0 && p.isDown(node) && !leaves {
-			return fmt.Sprintf("the etcd member on %s is down, and etcd takes no other change until it is back or replaced", node.Name)
-		}
-	}
-	return ""
-}
-
-// checkData refuses, before anything is spent, to lose data that the user has not given up.
-func (p *planner) checkData() error {
-	for _, m := range p.All().Departures() {
-		if claims := p.seen.Nodes[m.Remove.Name].LocalVolumes; len(claims) > 0 && !m.Empty && !p.intent.Force {
-			return fault.Permanentf("Move the data and delete the claim, or pass --force to lose it.",
-				"node %s would go, but its disk holds the volume of %s", m.Remove.Name, strings.Join(claims, ", "))
-		}
-	}
-	if p.Addons && !p.desired.Spec.Addons.CSI.Enabled && p.record.Cluster.Spec.Addons.CSI.Enabled && len(p.seen.Volumes) > 0 {
-		return fault.Permanentf("Delete those PersistentVolumes first, or keep addons.csi.enabled.",
-			"the CSI driver is still needed, by %s", strings.Join(p.seen.Volumes, ", "))
-	}
-	return nil
 }

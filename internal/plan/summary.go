@@ -18,8 +18,9 @@ type Summary struct {
 	// Hazards are what must be confirmed.
 	Hazards  []string `json:"hazards,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
-	// Blocked is why only the changes at Hetzner can be made for now.
+	// Blocked is why only the changes at Hetzner can be made for now, and Remedy what the user can do.
 	Blocked string `json:"blocked,omitempty"`
+	Remedy  string `json:"remedy,omitempty"`
 	Cost    Cost   `json:"cost,omitzero"`
 }
 
@@ -127,17 +128,17 @@ func (p *planner) describeInfra() {
 		}
 	}
 
-	had, has, wanted := old.Infra.LoadBalancer.ID != 0, infra.LoadBalancer.ID != 0, p.desired.Spec.HasLoadBalancer()
+	had, lacks, wanted := old.Infra.LoadBalancer.ID != 0, p.desired.LacksLoadBalancer(), p.desired.Spec.HasLoadBalancer()
 	switch {
-	case wanted && !has && had:
+	case lacks && had:
 		p.note(Replace, "API load balancer", "by one in "+p.desired.Spec.Location)
-	case wanted && !has:
+	case lacks:
 		p.note(Add, "API load balancer", "in "+p.desired.Spec.Location)
 	case had && !wanted:
 		p.note(Remove, "API load balancer", "one control plane needs none")
 	}
 	holderLeaves := slices.ContainsFunc(p.All().Departures(), func(m Move) bool { return m.Remove.Addresses == old.API })
-	if p.record.Founder.Founded && (wanted && !has || had && !wanted || holderLeaves) {
+	if p.record.Founder.Founded && (lacks || had && !wanted || holderLeaves) {
 		p.hazard("the API's address moves from %s, so kubeconfigs on other machines must be made again", old.API.PublicIPv4)
 	}
 }

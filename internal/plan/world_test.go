@@ -100,7 +100,7 @@ func (w *world) assess(intent plan.Intent) (state.Cluster, plan.Plan, error) {
 		return desired, plan.Plan{}, err
 	}
 	desired.Pins.Release = desired.Spec.Kubernetes.Version
-	if desired.Spec.HasLoadBalancer() && w.balancers[desired.Infra.LoadBalancer.ID] != desired.Spec.Location {
+	if w.balancers[desired.Infra.LoadBalancer.ID] == "" {
 		desired.Infra.LoadBalancer = state.LoadBalancer{}
 	}
 	seen := plan.Seen{Nodes: map[string]plan.Condition{}, Members: w.members(), Strays: w.strays, Volumes: w.csiVolumes, Addons: addonsOf(desired)}
@@ -161,7 +161,8 @@ func (w *world) prepare(p plan.Plan) {
 	for _, group := range plan.PlacementGroups(slices.Concat(w.Nodes, p.All().Arrivals())) {
 		infra.PlacementGroups[group] = 1
 	}
-	if w.Cluster.Spec.HasLoadBalancer() && infra.LoadBalancer.ID == 0 {
+	if w.Cluster.LacksLoadBalancer() {
+		infra.LoadBalancer.Location = w.Cluster.Spec.Location
 		infra.LoadBalancer.ID, infra.LoadBalancer.Addresses = w.newMember()
 		w.balancers[infra.LoadBalancer.ID] = w.Cluster.Spec.Location
 	}

@@ -145,8 +145,14 @@ type Infra struct {
 
 // LoadBalancer stands before the control planes.
 type LoadBalancer struct {
-	ID int64 `json:"id"`
+	ID       int64  `json:"id"`
+	Location string `json:"location"`
 	Addresses
+}
+
+// LacksLoadBalancer reports whether one must be made: there is none, or none in the cluster's location.
+func (c Cluster) LacksLoadBalancer() bool {
+	return c.Spec.HasLoadBalancer() && c.Infra.LoadBalancer.Location != c.Spec.Location
 }
 
 // For returns the slice of the cluster that one node's workflow needs.

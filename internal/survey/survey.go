@@ -59,6 +59,7 @@ func Take(ctx context.Context, door *access.Door, hetzner cloud.Cluster, r *stat
 		f.Drift = append(f.Drift, plan.Change{Action: plan.Remove, Subject: string(lb.Kind) + " " + lb.Name, Detail: "it is not in use"})
 	}
 	f.Strays, f.Members, f.Volumes = f.Hetzner.Strays, f.Hetzner.Members, in.VolumesOf(addons.CSIDriver)
+	f.Claims = in.ClaimsBy(addons.CSILocationLabel)
 	return f, nil
 }
 
