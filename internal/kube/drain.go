@@ -44,7 +44,7 @@ func summarise(reasons []string) string {
 // a pod that is still there at the deadline is *Blocked then. With force, such pods and the volumes' claims are deleted.
 func (c *Client) Drain(ctx context.Context, node string, force bool, report func(waitingFor string)) error {
 	d := &drain{client: c, node: node, report: report, pods: map[types.UID]bool{}}
-	s, err := c.snapshot(ctx, d.nodeSelector(), d.podSelector())
+	s, err := c.snapshot(ctx, d.nodeSelector(), d.podSelector()+","+unfinished)
 	if err != nil || len(s.Nodes) == 0 {
 		return err
 	}
@@ -135,6 +135,7 @@ func (d *drain) round(ctx context.Context, dismiss dismissal) (refused, stopping
 	}
 	// Only a live kubelet can confirm that a pod has stopped.
 	alive, _, _ := Readiness(&node[0])
+	// An evicted pod is finished as soon as its containers are, but stays until the kubelet has unmounted its volumes.
 	present, err := list[corev1.Pod](ctx, d.client, pods, d.podSelector())
 	if err != nil {
 		return nil, nil, err
@@ -201,7 +202,7 @@ func (d *drain) nodeSelector() string {
 }
 
 func (d *drain) podSelector() string {
-	return fields.OneTermEqualSelector("spec.nodeName", d.node).String() + "," + unfinished
+	return fields.OneTermEqualSelector("spec.nodeName", d.node).String()
 }
 
 func describe(pod *corev1.Pod) string { return "pod " + pod.Namespace + "/" + pod.Name }

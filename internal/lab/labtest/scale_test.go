@@ -44,6 +44,9 @@ func (c *life) shrink() {
 	c.deploy(c.shop)
 
 	c.slipway("scale", "lab", "web", "1", "--yes")
+	if left := c.kubectl("get", "pods", "--field-selector=spec.nodeName="+secondWorker, "--output=name"); left != "" {
+		c.Fatalf("%s was deleted before its kubelet was done with %s", secondWorker, left)
+	}
 	c.workers = []string{worker}
 	c.checkMembers()
 	c.eventually("the evicted pod runs again", c.shop.ready)
