@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab, labfull]
+  build-tags: [full, lab, labfull]
   timeout: 15m
 
 formatters:

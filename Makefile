@@ -1,6 +1,6 @@
 WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
 
-.PHONY: build demo test lint lab lab-full bench clean
+.PHONY: build demo test test-full lint lab lab-full bench clean
 
 build:
 	go build -o bin/ . ./internal/sim/cmd/slipway-sim
@@ -14,9 +14,12 @@ demo: build
 test:
 	go test $(TESTFLAGS) ./...
 
+test-full:
+	go test -count=1 -timeout 60m -tags full $(TESTFLAGS) ./e2e -seed 1 -seeds 6
+
 lint:
 	golangci-lint run ./...
-	go vet -tags lab,labfull ./...
+	go vet -tags full,lab,labfull ./...
 	go run $(WORKFLOWCHECK) -config .workflowcheck.yaml ./workflows
 	docker-compose config --quiet
 

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,11 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway/slipway/e2e/harness"
-	"github.com/slipway/slipway/internal/catalog"
 	"github.com/slipway/slipway/internal/sim"
 	"github.com/slipway/slipway/internal/sim/kubernetes"
 	"github.com/slipway/slipway/internal/sim/latency"
-	"github.com/slipway/slipway/internal/sim/mirror"
 )
 
 func TestExamplesRunAndLeaveNothing(t *testing.T) {
@@ -86,30 +83,6 @@ func TestCoreOSNeverRebootsByItself(t *testing.T) {
 	settings, err := w.Machines.Machines()[0].ReadFile("/etc/zincati/config.d/90-disable-auto-updates.toml")
 	require.NoError(t, err)
 	require.Regexp(t, `\[updates\]\s+enabled = false`, string(settings))
-}
-
-func TestOwnDiskImageInEveryFormat(t *testing.T) {
-	w := harness.Start(t)
-	file := "pools:\n"
-	for i, format := range []mirror.Format{mirror.Raw, mirror.XZ, mirror.Gzip, mirror.Zstd, mirror.Qcow2} {
-		role, disk := "worker", w.Mirror.OwnDisk(catalog.AMD64, format)
-		if i == 0 {
-			role = "control-plane"
-		}
-		file += fmt.Sprintf("  - {name: p%d, role: %s, type: cx23, os: {url: %q, sha256: %q, family: cloud-init}}\n", i, role, disk.URL, disk.SHA256)
-	}
-
-	w.Create(file)
-
-	requireImage(t, w, w.RequireRunning(1, 4), mirror.OwnImage)
-}
-
-func TestKubeadm(t *testing.T) {
-	w := harness.Start(t)
-	w.Create(kubeadm + harness.Pools(3, 1))
-
-	w.RequireRunning(3, 1)
-	requireAddons(t, w, "kube-flannel-ds", "hcloud-cloud-controller-manager")
 }
 
 func TestUpstreamAddonManifests(t *testing.T) {

@@ -84,7 +84,7 @@ func TestFreshKubeconfigCanBeHadAtAnyTime(t *testing.T) {
 
 func TestKubectlSeesTheNodesWithNoEngine(t *testing.T) {
 	harness.Needs(t, "kubectl")
-	w := harness.Start(t)
+	w := harness.Start(t, harness.OwnEngine)
 	w.Create(balanced)
 	w.Must("engine", "stop")
 

@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first seed of TestRandomChanges")
-	seeds     = flag.Uint64("seeds", 3, "how many seeds TestRandomChanges tries")
+	firstSeed = flag.Uint64("seed", 3, "the first seed of TestRandomChanges")
+	seeds     = flag.Uint64("seeds", 1, "how many seeds TestRandomChanges tries")
 )
 
 // A seed fixes the requests and the pauses between them. Where in an operation each lands is up to the machine.

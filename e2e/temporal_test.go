@@ -6,7 +6,6 @@ import (
 	"net/http/cookiejar"
 	"testing"
 
-	"filippo.io/age"
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/e2e/harness"
@@ -36,33 +35,6 @@ func TestTemporalCLIStartsQueriesAndDeletes(t *testing.T) {
 	w.RequireGone(harness.Snapshot{})
 }
 
-func TestSealedInputBringsItsOwnToken(t *testing.T) {
-	harness.Needs(t, "temporal")
-	w := harness.Start(t)
-	w.File(single)
-
-	sealed := w.Script(exported + `slipway seal -f "$NAME.yaml" | tee input.json
-		` + startWorkflow + `--input-file input.json
-		slipway watch "$NAME"`).Exits(harness.Done)
-
-	require.NotContains(t, sealed.Stdout, w.Settings.Token)
-	w.RequireRunning(1, 0)
-}
-
-func TestEngineStartsByItselfAndStops(t *testing.T) {
-	w := harness.Start(t, harness.OwnEngine)
-	w.Must("validate", "-f", w.File(single))
-	w.Fails("engine", "status").Says("not running")
-
-	require.Empty(t, harness.JSON[[]harness.Status](w.Must("list", "-o", "json")))
-	w.Must("engine", "status")
-	w.Create(single)
-	w.Must("engine", "stop")
-	w.Fails("engine", "status")
-
-	require.Equal(t, []harness.Status{w.RequireRunning(1, 0)}, harness.JSON[[]harness.Status](w.Must("list", "-o", "json")))
-}
-
 func TestUIShowsTheClusterOnlyToWhoeverHasTheLink(t *testing.T) {
 	w := harness.Start(t)
 	w.Create(single)
@@ -87,25 +59,4 @@ func TestUIShowsTheClusterOnlyToWhoeverHasTheLink(t *testing.T) {
 	status, body := get(workflow)
 	require.Equal(t, http.StatusOK, status)
 	require.Contains(t, body, w.WorkflowID())
-}
-
-func TestWorkerRunsAClusterOnAnExternalTemporal(t *testing.T) {
-	harness.Needs(t, "temporal")
-	w := harness.Start(t, harness.OwnEngine)
-	w.Run("worker").Exits(harness.BadInput).Says("TEMPORAL_ADDRESS")
-	w = onExternalTemporal(t, w)
-
-	w.OtherEngine().Begin("worker")
-	w.Create(single)
-
-	w.RequireRunning(1, 0)
-	w.Fails("engine", "status").Says("not running")
-	w.Delete()
-	w.RequireGone(harness.Snapshot{})
-}
-
-func onExternalTemporal(t *testing.T, w *harness.World) *harness.World {
-	key, err := age.GenerateX25519Identity()
-	require.NoError(t, err)
-	return w.With("TEMPORAL_ADDRESS="+w.StartTemporal(), "SLIPWAY_KEY="+key.String())
 }

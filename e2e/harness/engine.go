@@ -34,6 +34,11 @@ func leaseHome(t *testing.T) session.Home {
 		home = startEngine(t)
 	}
 	t.Cleanup(func() {
+		// A failed test may have left its engine dead.
+		if t.Failed() {
+			require.NoError(t, home.Close())
+			return
+		}
 		home.terminateAll(t)
 		spareHomes <- home
 	})

@@ -49,12 +49,16 @@ type Option func(*setup)
 type setup struct {
 	sim       sim.Options
 	ownEngine bool
+	alone     bool
 	timeScale float64
 }
 
 // OwnEngine gives the test an empty SLIPWAY_HOME. Without it, the test has an engine
 // to itself but may find earlier tests' clusters there.
 func OwnEngine(s *setup) { s.ownEngine = true }
+
+// Alone runs the test with no other beside it.
+func Alone(s *setup) { s.alone = true }
 
 // ShortDeadlines is for tests that wait for slipway to give up. A boot or a rollout then has about ten seconds.
 func ShortDeadlines(s *setup) { s.timeScale = 0.03 }
@@ -67,12 +71,15 @@ var worlds atomic.Int32
 // Start makes the test parallel and gives it a world, which ends with the test.
 func Start(t *testing.T, options ...Option) *World {
 	t.Helper()
-	t.Parallel()
-	require.NoError(t, dependOnSources())
-	s := setup{timeScale: timeScale, sim: sim.Options{Profile: latency.Default().AtSpeed(haste), Middleware: checkConformance(t)}}
+	s := setup{timeScale: timeScale, sim: sim.Options{Profile: latency.Default().AtSpeed(haste)}}
 	for _, option := range options {
 		option(&s)
 	}
+	if !s.alone {
+		t.Parallel()
+	}
+	require.NoError(t, dependOnSources())
+	s.sim.Middleware = checkConformance(t)
 	world, err := sim.Start(s.sim)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, world.Close()) })
