@@ -34,11 +34,17 @@ func (c *crew) build(node state.Node) task {
 			WorkflowID:          workflow.GetInfo(ctx).WorkflowExecution.ID + "/" + node.Name,
 			WaitForCancellation: true,
 		})
+		// The first and the last phase need no report, which would cost more than the rest of a step.
+		if !node.Reached(state.Provisioning) {
+			c.setPhase(ctx, state.Provisioning, node)
+			node.Phase = state.Provisioning
+		}
 		in := NodeInput{Cluster: c.Cluster.For(node), Node: node, Marks: c.Cluster.Marks(c.Cluster.Pool(node))}
 		c.children[node.Name] = workflow.ExecuteChildWorkflow(ctx, Node, in)
 		if err := c.children[node.Name].Get(ctx, nil); err != nil {
 			return OutcomeOf("build "+node.Name, err).Failure
 		}
+		c.setPhase(ctx, state.Ready, node)
 		return nil
 	}
 }

@@ -30,7 +30,7 @@ func openJournal(ctx workflow.Context, record state.Record) *journal {
 		for workflow.Await(ctx, func() bool { return len(j.unsent) > 0 }) == nil {
 			batch := j.unsent
 			j.unsent = nil
-			tellParent(ctx, journalSignal, batch)
+			_ = signalParent(ctx, journalSignal, batch).Get(ctx, nil)
 			j.arrived += len(batch)
 		}
 	})

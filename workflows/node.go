@@ -37,6 +37,8 @@ type node struct {
 	cluster state.Cluster
 	marks   state.Marks
 	grant   *grant
+	// report is the latest one to the operation, which may still be on its way.
+	report workflow.Future
 }
 
 // Node takes one node from nothing to Ready. It throws a bad server away and orders another, up to twice.
@@ -44,6 +46,7 @@ func Node(ctx workflow.Context, in NodeInput) error {
 	ctx = withTiming(ctx, in.Cluster.Settings.Timing())
 	n := &node{Node: in.Node, cluster: in.Cluster, marks: in.Marks}
 	n.Family = in.Cluster.Machine(in.Node).Family
+	defer n.awaitReport(ctx)
 	for {
 		failure := failureOf("", n.build(ctx))
 		if failure != nil && failure.badNode && n.replaceable() {
@@ -61,23 +64,34 @@ func (n *node) build(ctx workflow.Context) error {
 		n.installFromRescue,
 		n.phase(state.Booting, n.logIn),
 		n.phase(state.Preparing, n.prepare),
-		n.phase(state.Prepared),
 		n.awaitGrant,
 		n.phase(state.Joining, n.join),
 		n.phase(state.Joined, n.awaitReady),
-		n.phase(state.Ready),
 	)
 }
 
 // phase reports that the node has come this far, and does the work. It skips a phase that an earlier run has passed.
 func (n *node) phase(phase state.NodePhase, work ...task) task {
 	return func(ctx workflow.Context) error {
-		if n.Phase != phase && n.Reached(phase) {
+		if n.enter(ctx, phase); n.Phase != phase {
 			return nil
 		}
-		n.Phase = phase
-		tellParent(ctx, progressSignal, n.Node)
 		return inOrder(ctx, work...)
+	}
+}
+
+// enter does not wait for its report to arrive, but only for the one before, which keeps them in order.
+func (n *node) enter(ctx workflow.Context, phase state.NodePhase) {
+	if !n.Reached(phase) {
+		n.Phase = phase
+		n.awaitReport(ctx)
+		n.report = signalParent(ctx, progressSignal, n.Node)
+	}
+}
+
+func (n *node) awaitReport(ctx workflow.Context) {
+	if n.report != nil {
+		_ = n.report.Get(ctx, nil)
 	}
 }
 
@@ -108,7 +122,11 @@ func (n *node) prepare(ctx workflow.Context) error {
 
 func (n *node) awaitGrant(ctx workflow.Context) error {
 	grants := workflow.GetSignalChannel(ctx, grantSignal)
-	err := workflow.Await(ctx, func() bool { return n.grant != nil || grants.Len() > 0 })
+	granted := func() bool { return n.grant != nil || grants.Len() > 0 }
+	if !granted() {
+		n.enter(ctx, state.Prepared)
+	}
+	err := workflow.Await(ctx, granted)
 	if grants.ReceiveAsync(&n.grant); err != nil {
 		return err
 	}

@@ -96,9 +96,9 @@ func uncancellable(ctx workflow.Context) workflow.Context {
 	return ctx
 }
 
-// tellParent signals the workflow that started this one, and returns once it has the signal.
-// A parent that is gone takes its children with it, so a failure needs no handling.
-func tellParent[T any](ctx workflow.Context, signal string, payload T) {
-	ctx, parent := uncancellable(ctx), workflow.GetInfo(ctx).ParentWorkflowExecution
-	_ = workflow.SignalExternalWorkflow(ctx, parent.ID, parent.RunID, signal, payload).Get(ctx, nil)
+// signalParent signals the workflow that started this one. A parent that is gone takes its children with it,
+// so the future's error needs no handling.
+func signalParent[T any](ctx workflow.Context, signal string, payload T) workflow.Future {
+	parent := workflow.GetInfo(ctx).ParentWorkflowExecution
+	return workflow.SignalExternalWorkflow(uncancellable(ctx), parent.ID, parent.RunID, signal, payload)
 }
