@@ -16,7 +16,7 @@ func TestWorkerOnAnExternalTemporalTakesSignalsInTheOrderSent(t *testing.T) {
 	// That server gives up if its start takes too long.
 	w := harness.Start(t, harness.OwnEngine, harness.Alone)
 	w.Run("worker").Exits(harness.BadInput).Says("TEMPORAL_ADDRESS")
-	key, err := age.GenerateX25519Identity()
+	key, err := age.GenerateHybridIdentity()
 	require.NoError(t, err)
 	w = w.With("TEMPORAL_ADDRESS="+w.StartTemporal(), "SLIPWAY_KEY="+key.String())
 	worker := w.OtherEngine().Begin("worker")

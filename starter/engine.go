@@ -128,7 +128,7 @@ func openBrowser(url string) {
 }
 
 func (a *app) workerCommand() *cobra.Command {
-	const example = "TEMPORAL_ADDRESS=temporal.example.com:7233 SLIPWAY_KEY=AGE-SECRET-KEY-1... slipway worker"
+	const example = "TEMPORAL_ADDRESS=temporal.example.com:7233 SLIPWAY_KEY=AGE-SECRET-KEY-... slipway worker"
 	return plainCommand("worker", "Run a worker for an external Temporal", example, func(ctx context.Context) error {
 		if !a.isExternal() {
 			return badInput{errors.New("set TEMPORAL_ADDRESS or TEMPORAL_PROFILE to your Temporal. The embedded engine has its own worker")}

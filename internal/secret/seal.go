@@ -26,27 +26,34 @@ type Sealed string
 
 // Key seals and opens secrets.
 type Key struct {
-	identity *age.X25519Identity
+	identity  age.Identity
+	recipient age.Recipient
 	// seen holds the secrets that have passed through, for Redact.
 	seen sync.Map
 }
 
-// NewKey makes a random key.
+// NewKey makes a random key. A post-quantum one would add 2 KB to each secret, in the input of every step.
 func NewKey() (*Key, error) {
-	identity, err := age.GenerateX25519Identity()
-	return &Key{identity: identity}, err
+	identity, err := age.GenerateX25519Identity() //nolint:staticcheck // see above
+	if err != nil {
+		return nil, err
+	}
+	return &Key{identity: identity, recipient: identity.Recipient()}, nil
 }
 
-// ParseKey reads an age identity, alone or in a file as age-keygen writes it.
+// ParseKey reads an age identity, classic or post-quantum, alone or in a file as age-keygen writes it.
 func ParseKey(text string) (*Key, error) {
 	identities, err := age.ParseIdentities(strings.NewReader(strings.TrimSpace(text)))
 	if err == nil && len(identities) == 1 {
-		if identity, ok := identities[0].(*age.X25519Identity); ok {
-			return &Key{identity: identity}, nil
+		switch identity := identities[0].(type) {
+		case *age.X25519Identity:
+			return &Key{identity: identity, recipient: identity.Recipient()}, nil
+		case *age.HybridIdentity:
+			return &Key{identity: identity, recipient: identity.Recipient()}, nil
 		}
 	}
 	// age's own error can quote the key.
-	return nil, errors.New("not one age identity (AGE-SECRET-KEY-1...); `age-keygen` makes one")
+	return nil, errors.New("not one age identity (AGE-SECRET-KEY-...); `age-keygen` makes one")
 }
 
 // KeyFile reads the key at path, and makes it first if there is none.
@@ -98,7 +105,7 @@ func createKeyFile(path string) error {
 
 // Fingerprint names the key without giving it away. It fits a Hetzner label.
 func (k *Key) Fingerprint() string {
-	sum := sha256.Sum256([]byte(k.identity.Recipient().String()))
+	sum := sha256.Sum256(fmt.Append(nil, k.recipient))
 	return hex.EncodeToString(sum[:8])
 }
 
@@ -109,7 +116,7 @@ func (k *Key) Seal(secret string) Sealed {
 	}
 	k.remember(secret)
 	var out bytes.Buffer
-	w, err := age.Encrypt(&out, k.identity.Recipient())
+	w, err := age.Encrypt(&out, k.recipient)
 	if err == nil {
 		_, err = io.WriteString(w, secret)
 		err = errors.Join(err, w.Close())

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"filippo.io/age"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
@@ -40,6 +41,13 @@ func TestOnlyItsKeyOpensASecret(t *testing.T) {
 		_, permanent := fault.From(opener.Err)
 		require.True(t, permanent)
 	}
+}
+
+func TestPostQuantumKeyWorksToo(t *testing.T) {
+	text := must(age.GenerateHybridIdentity()).String()
+	starter, worker := must(secret.ParseKey(text)), must(secret.ParseKey(text))
+	require.Equal(t, "token", must(worker.Open(starter.Seal("token"))))
+	require.Equal(t, starter.Fingerprint(), worker.Fingerprint())
 }
 
 func TestRedactLeavesNoPartOfASecret(t *testing.T) {

@@ -92,7 +92,7 @@ func (t inProcess) RoundTrip(r *http.Request) (response *http.Response, err erro
 	}
 	// This panic is how a handler cuts its connection.
 	defer func() {
-		if cause := recover(); cause == http.ErrAbortHandler {
+		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too
 			err = http.ErrAbortHandler
 		} else if cause != nil {
 			panic(cause)

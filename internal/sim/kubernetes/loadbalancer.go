@@ -198,7 +198,7 @@ func (b loadBalancer) ensureCertificate(ctx context.Context) error {
 func (b loadBalancer) delete(ctx context.Context) (func(*store), error) {
 	lb, err := b.find(ctx)
 	if lb != nil && !lb.Protection.Delete {
-		_, err = b.client.LoadBalancer.Delete(ctx, lb)
+		_, _, err = b.client.LoadBalancer.DeleteWithResult(ctx, lb)
 	}
 	return func(s *store) {
 		update(s, b.service, func(service *corev1.Service) {

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/api/validation"
-	"k8s.io/apimachinery/pkg/api/validation/path"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
@@ -23,7 +23,7 @@ var specPath = field.NewPath("spec")
 func validate(object, old Object) field.ErrorList {
 	k, validName := kindOf(object), validation.NameIsDNSSubdomain
 	if k.resource.Group == rbacv1.GroupName {
-		validName = path.ValidatePathSegmentName
+		validName = func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
 	}
 	problems := validation.ValidateObjectMetaAccessor(object, k.namespaced, validName, field.NewPath("metadata"))
 	if selector, template := podSource(object); template != nil {
