@@ -70,7 +70,25 @@ type Rollouts struct {
 
 // AwaitRollouts waits until the workloads run.
 func (a *Activities) AwaitRollouts(ctx context.Context, in Rollouts) error {
-	err := a.inside(ctx, in.InCluster, func(s *access.Session) error { return s.AwaitRollouts(ctx, in.Workloads) })
+	return explainStall(a.inside(ctx, in.InCluster, func(s *access.Session) error { return s.AwaitRollouts(ctx, in.Workloads) }))
+}
+
+// AwaitDaemons waits until the addons' pods run on new nodes.
+func (a *Activities) AwaitDaemons(ctx context.Context, in Nodes) error {
+	d, err := distro.For(in.Cluster.Spec.Kubernetes.Distribution)
+	if err != nil {
+		return err
+	}
+	objects, err := a.render(ctx, in.Cluster, addons.For(in.Cluster, d.Traits()))
+	if err != nil {
+		return err
+	}
+	return explainStall(a.inside(ctx, in.InCluster, func(s *access.Session) error {
+		return s.AwaitDaemons(ctx, kube.Workloads(objects), state.Names(in.Nodes))
+	}))
+}
+
+func explainStall(err error) error {
 	if errors.Is(err, timing.ErrDeadline) {
 		return fault.Permanentf("Look at its pods with kubectl; --keep-on-failure keeps a new cluster for that. Often a node cannot pull an image.", "%w", err)
 	}

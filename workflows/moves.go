@@ -106,7 +106,10 @@ func (u *update) add(ctx workflow.Context, nodes []state.Node, beforeJoin ...tas
 
 func (u *update) addWorkers(ctx workflow.Context, nodes []state.Node) error {
 	building := begin(ctx, forEach(nodes, u.build)...)
-	return building.end(u.letIn(ctx, nodes...))
+	if err := building.end(u.letIn(ctx, nodes...)); err != nil {
+		return err
+	}
+	return do(ctx, step{"start the addons on " + describe(nodes), waiting}, act.AwaitDaemons, u.nodesInCluster(nodes...))
 }
 
 // addControlPlane touches etcd only when the server has booted. From then on a cancel waits for the join,

@@ -74,11 +74,7 @@ func (u *update) dismantle(ctx workflow.Context, nodes []state.Node) error {
 	if err := inOrder(ctx, tasks...); err != nil {
 		return err
 	}
-	var names []string
-	for _, node := range nodes {
-		names = append(names, node.Name)
-	}
-	u.write(ctx, state.Change{Removed: names})
+	u.write(ctx, state.Change{Removed: state.Names(nodes)})
 	return nil
 }
 

@@ -13,8 +13,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	"github.com/slipway/slipway/e2e/harness"
 	"github.com/slipway/slipway/internal/sim"
+	"github.com/slipway/slipway/internal/sim/kubernetes"
 	"github.com/slipway/slipway/internal/sim/latency"
 	"github.com/slipway/slipway/internal/sim/session"
 )
@@ -111,6 +114,11 @@ func (st *stage) check(nodes int) error {
 	ready := 0
 	for _, c := range st.world.Clusters.All() {
 		ready += len(c.ReadyNodes())
+		for _, d := range kubernetes.List[*appsv1.DaemonSet](c) {
+			if d.Status.NumberReady != d.Status.DesiredNumberScheduled {
+				return fmt.Errorf("%s has not rolled out", d.Name)
+			}
+		}
 	}
 	if ready != nodes {
 		return fmt.Errorf("%d nodes are Ready, not %d", ready, nodes)

@@ -120,6 +120,30 @@ func (c *Client) AwaitRollouts(ctx context.Context, workloads []Workload) error 
 	})
 }
 
+// AwaitDaemons waits until the workloads' pods on these nodes are ready. A rollout would wait for nodes that are down too.
+func (c *Client) AwaitDaemons(ctx context.Context, workloads []Workload, nodes []string) error {
+	return timing.Poll(ctx, c.timing.NodePoll, c.timing.Rollout, func() error {
+		for ; len(nodes) > 0; nodes = nodes[1:] {
+			if err := c.checkDaemons(ctx, workloads, nodes[0]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *Client) checkDaemons(ctx context.Context, workloads []Workload, node string) error {
+	onNode, err := list[corev1.Pod](ctx, c, pods, fields.OneTermEqualSelector("spec.nodeName", node).String())
+	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
+	for i := range onNode {
+		pod, owner := &onNode[i], metav1.GetControllerOfNoCopy(&onNode[i])
+		if owner != nil && slices.Contains(workloads, Workload{owner.Kind, pod.Namespace, owner.Name}) && !slices.ContainsFunc(pod.Status.Conditions, isReady) {
+			return fmt.Errorf("pod %s/%s on %s is not ready", pod.Namespace, pod.Name, node)
+		}
+	}
+	return err
+}
+
 func (c *Client) checkRollout(ctx context.Context, w Workload) error {
 	object, err := c.objects.Resource(w.resource()).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
 	if err != nil {

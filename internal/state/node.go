@@ -72,6 +72,15 @@ type Addresses struct {
 	PrivateIPv4 string `json:"privateIPv4,omitempty"`
 }
 
+// Names returns those of the nodes.
+func Names(nodes []Node) []string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = node.Name
+	}
+	return names
+}
+
 // Reached reports whether the node is in the phase or past it.
 func (n Node) Reached(phase NodePhase) bool {
 	return slices.Index(NodePhases, n.Phase) >= slices.Index(NodePhases, phase)
