@@ -12,7 +12,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/e2e/harness"
+	"github.com/slipway/slipway/internal/sim/hetzner"
 )
+
+func TestWithdrawnTypeStopsOnlyNewServers(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(pair)
+	_, err := w.API.Inject(hetzner.Withdrawal{ServerType: "cx33"})
+	require.NoError(t, err)
+
+	w.Must("plan", "-f", w.File("labels: {team: web}\n"+pair)).Says("Warning:.*cx33")
+	w.Change("labels: {team: web}\n" + pair)
+	w.Fails("scale", w.Name, "web", "2").Says("cx33", "Nothing was changed")
+
+	w.RequireRunning(1, 1)
+	w.Delete()
+	w.RequireGone(harness.Snapshot{})
+}
 
 func TestClusterMovesToAnotherLocation(t *testing.T) {
 	w := harness.Start(t)

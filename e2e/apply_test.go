@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway/slipway/e2e/harness"
-	"github.com/slipway/slipway/internal/sim/hetzner"
 	"github.com/slipway/slipway/internal/sim/kubernetes"
 )
 
@@ -74,19 +73,4 @@ func TestKeysChangeInPlace(t *testing.T) {
 		}
 		return true
 	})
-}
-
-func TestWithdrawnTypeStopsOnlyNewServers(t *testing.T) {
-	w := harness.Start(t)
-	w.Create(pair)
-	_, err := w.API.Inject(hetzner.Withdrawal{ServerType: "cx33"})
-	require.NoError(t, err)
-
-	w.Must("plan", "-f", w.File("labels: {team: web}\n"+pair)).Says("Warning:.*cx33")
-	w.Change("labels: {team: web}\n" + pair)
-	w.Fails("scale", w.Name, "web", "2").Says("cx33", "Nothing was changed")
-
-	w.RequireRunning(1, 1)
-	w.Delete()
-	w.RequireGone(harness.Snapshot{})
 }

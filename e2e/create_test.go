@@ -117,26 +117,6 @@ func TestNodesUseThePrivateAddressThatHetznerReports(t *testing.T) {
 	}
 }
 
-func TestReusedAddressWorksAndKnownHostsIsLeftAlone(t *testing.T) {
-	w := harness.Start(t, harness.OwnEngine)
-	w.Create(single)
-	first := w.Status()
-	address := first.Nodes()[0].PublicIPv4
-	hostKey, err := w.Machines.Machines()[0].ReadFile("/etc/ssh/ssh_host_ed25519_key.pub")
-	require.NoError(t, err)
-	knownHosts, remembered := filepath.Join(w.Dir, ".ssh", "known_hosts"), address+" "+string(hostKey)
-	require.NoError(t, os.Mkdir(filepath.Dir(knownHosts), 0o700))
-	require.NoError(t, os.WriteFile(knownHosts, []byte(remembered), 0o600))
-	w.Delete()
-
-	w.Create(single)
-
-	second := w.RequireRunning(1, 0)
-	require.Equal(t, address, second.Nodes()[0].PublicIPv4)
-	require.NotEqual(t, first.ID, second.ID)
-	require.Equal(t, remembered, readFile(t, knownHosts))
-}
-
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)

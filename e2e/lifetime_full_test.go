@@ -10,6 +10,22 @@ import (
 	"github.com/slipway/slipway/e2e/harness"
 )
 
+func TestExpiredClusterDeletesItselfAndGCTakesItsVolumes(t *testing.T) {
+	w := harness.Start(t)
+	before := w.AddNeighbours()
+	w.Create(single)
+	volume := runDatabase(w)
+
+	w.Fails("apply", "-f", w.File("expires: 2s\n"+single)).Says("deletes itself after 2s")
+	w.Must("apply", "-f", w.File("expires: 2s\n"+single), "--yes", "--detach")
+
+	w.Eventually("the cluster is gone", func() bool { return len(w.Inventory()) == len(before)+1 })
+	w.Must("watch", w.Name).Says("deleted", volume.Name)
+	w.Must("gc").Says("no cluster has expired")
+	w.Must("gc", "--yes", "--delete-volumes")
+	w.RequireGone(before)
+}
+
 func TestGCRemovesWhatAKilledJobLeftAndNothingElse(t *testing.T) {
 	job := harness.Start(t, harness.OwnEngine)
 	janitor := job.OtherEngine().Another(job.Name + "-lasting")

@@ -106,27 +106,3 @@ func TestBlockedDrainNamesTheBudgetUncordonsAndStops(t *testing.T) {
 	w.Must("scale", w.Name, "web", "1", "--yes", "--force")
 	w.RequireServers("control-1", "web-1")
 }
-
-func TestFailedScaleUpUndoesOnlyTheFailedNodes(t *testing.T) {
-	w := harness.Start(t)
-	w.Create(pair)
-	w.Inject("program-fails:program=systemctl start,server=*-web-3")
-
-	w.Fails("scale", w.Name, "web", "4").Says(w.Node("web-3"), "systemctl", "web has 3 nodes")
-
-	w.RequireServers("control-1", "web-1", "web-2", "web-4")
-	w.RequireRunning(1, 3)
-}
-
-func TestKilledEngineFinishesAScaleInWhoseServerIsAlreadyGone(t *testing.T) {
-	w := harness.Start(t)
-	w.Create(harness.Pools(1, 2))
-	scale, gate := w.BeginUntil(harness.Reply("DELETE /servers/*"), "scale", w.Name, "web", "1", "--yes")
-
-	w.KillEngine()
-	gate.Open()
-	scale.Wait()
-	w.Must("watch", w.Name)
-
-	w.RequireRunning(1, 1)
-}

@@ -12,6 +12,18 @@ import (
 	"github.com/slipway/slipway/e2e/harness"
 )
 
+func TestAutoscaledServerThatNeverJoinsIsReportedAndRemoved(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(autoscaled)
+	w.Inject("program-fails:program=systemctl start,server=*-web-*")
+
+	w.Apply(shop(1))
+
+	w.AwaitEnd("autoscale")
+	w.Fails("status", w.Name, "--check").Says("the last autoscale failed", w.Node("web-1"))
+	w.RequireServers("control-1")
+}
+
 func TestAutoscaleGrowsWhereThePodMustRun(t *testing.T) {
 	w := harness.Start(t)
 	w.Create(strings.Replace(autoscaled, "autoscale:", "locations: [fsn1, nbg1], autoscale:", 1))

@@ -36,18 +36,6 @@ func TestAutoscaleFollowsThePodsFromZeroAndBack(t *testing.T) {
 	require.Equal(t, 3, w.Made("/servers"), "servers ordered")
 }
 
-func TestAutoscaledServerThatNeverJoinsIsReportedAndRemoved(t *testing.T) {
-	w := harness.Start(t)
-	w.Create(autoscaled)
-	w.Inject("program-fails:program=systemctl start,server=*-web-*")
-
-	w.Apply(shop(1))
-
-	w.AwaitEnd("autoscale")
-	w.Fails("status", w.Name, "--check").Says("the last autoscale failed", w.Node("web-1"))
-	w.RequireServers("control-1")
-}
-
 func TestIdleClusterAddsNothingToItsHistoryAndAsksHetznerNothing(t *testing.T) {
 	w := harness.Start(t, harness.ShortDeadlines)
 	temporal := w.Temporal()

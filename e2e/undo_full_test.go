@@ -13,6 +13,15 @@ import (
 	"github.com/slipway/slipway/internal/sim/kubernetes"
 )
 
+func TestUndoOutlastsAnOutage(t *testing.T) {
+	w := harness.Start(t).With("SLIPWAY_TIME_SCALE=0.001")
+	w.Inject("failed-action:command=create_server", "error:code=unavailable,method=DELETE,path=/networks/*,times=30")
+
+	w.Fails("create", "-f", w.File(single)).Says("nothing is left")
+
+	w.RequireGone(harness.Snapshot{})
+}
+
 func TestFailedUndoSaysWhatIsLeftAndDeleteFinishesIt(t *testing.T) {
 	w := harness.Start(t)
 	w.Inject("corrupt-download:file=k3s")

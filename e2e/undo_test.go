@@ -112,12 +112,3 @@ func TestQuotaErrorIsNotRetriedAndNamesTheLimit(t *testing.T) {
 	require.Len(t, w.Requests("POST /servers"), 3)
 	w.RequireGone(harness.Snapshot{})
 }
-
-func TestUndoOutlastsAnOutage(t *testing.T) {
-	w := harness.Start(t).With("SLIPWAY_TIME_SCALE=0.001")
-	w.Inject("failed-action:command=create_server", "error:code=unavailable,method=DELETE,path=/networks/*,times=30")
-
-	w.Fails("create", "-f", w.File(single)).Says("nothing is left")
-
-	w.RequireGone(harness.Snapshot{})
-}
