@@ -41,10 +41,15 @@ type Distribution struct {
 	Releases []string `json:"releases"`
 	// ReleaseSuffix turns a Kubernetes version that is not listed into a release name.
 	ReleaseSuffix string `json:"releaseSuffix,omitempty"`
+	// Channels are URLs that name the newest release: stable, latest, and minor, which holds {minor}.
+	// Without them, the newest is the first of Releases that fits.
+	Channels map[string]string `json:"channels,omitempty"`
 	// Files are keyed by the names that the distribution's installer asks for.
 	Files map[string]File `json:"files"`
 	// IgnorePreflightErrors names the installer's own host checks that may fail.
 	IgnorePreflightErrors []string `json:"ignorePreflightErrors,omitempty"`
+	// EtcdImageTag holds kubeadm's etcd at one version, whatever Kubernetes is upgraded to.
+	EtcdImageTag string `json:"etcdImageTag,omitempty"`
 }
 
 // File is a download for a node. Its URLs may hold {version} and {arch}.
@@ -72,6 +77,8 @@ type Addon struct {
 	URL string `json:"url"`
 	// SHA256 pins the manifest. Without it, the first hash seen is recorded with the cluster.
 	SHA256 string `json:"sha256,omitempty"`
+	// NewestKubernetes is the last minor that the addon supports, as in v1.36. Empty means any.
+	NewestKubernetes string `json:"newestKubernetes,omitempty"`
 }
 
 // Load reads the catalog at a path or URL, or the built-in one if location is empty.

@@ -52,6 +52,7 @@ func (a *Addon) UnmarshalYAML(decode func(any) error) error {
 		Version ast.Node `json:"version"`
 		URL     string   `json:"url"`
 		SHA256  string   `json:"sha256"`
+		Newest  string   `json:"newestKubernetes"`
 	}
 	type plain Addon
 	if err := cmp.Or(decode((*plain)(a)), decode(&written)); err != nil {
