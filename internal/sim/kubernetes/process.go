@@ -16,6 +16,7 @@ const (
 	flannelProgram         = "flannel"
 	cloudControllerProgram = "hcloud-cloud-controller-manager"
 	csiProgram             = "hcloud-csi-driver"
+	kuredProgram           = "kured"
 )
 
 // A process is a container with its references resolved, as they were when it started.
@@ -71,6 +72,8 @@ func (p *pass) valueOf(namespace string, variable corev1.EnvVar, kubelet *Node) 
 		return p.configMap(namespace, ref.Name).key(ref.Key, "ConfigMap "+ref.Name, ref.Optional)
 	case from.FieldRef != nil && from.FieldRef.FieldPath == "status.hostIP":
 		return kubelet.config.address().String(), nil
+	case from.FieldRef != nil && from.FieldRef.FieldPath == "spec.nodeName":
+		return kubelet.config.Name, nil
 	}
 	return "", nil // No modelled program reads the other fields.
 }
@@ -142,6 +145,8 @@ func (p *pass) startProgram(started process, node *corev1.Node) error {
 	case started.program == cloudControllerProgram:
 		_, err := p.newCloudController(started)
 		return err
+	case started.program == kuredProgram:
+		return checkKured(started)
 	case isCSIController(started):
 		_, err := p.newCSIController(started)
 		return err

@@ -70,11 +70,17 @@ func (m *Machine) rescueSystem(keys []string) (*installation, error) {
 }
 
 func (s *installation) layOutCloudImage() error {
-	sshService, programs := "sshd", "cloud-init"
-	if name := s.image.Name; name == mirror.OwnImage || strings.HasPrefix(name, "debian") || strings.HasPrefix(name, "ubuntu") {
-		sshService, programs = "ssh", "cloud-init apt-get"
+	switch name := s.image.Name; {
+	case strings.HasPrefix(name, "debian") || strings.HasPrefix(name, "ubuntu"):
+		return s.layOutDebian("unattended-upgrade")
+	case name == mirror.OwnImage:
+		return s.layOutDebian("")
 	}
-	return errors.Join(s.layOut(sshService), s.addPrograms("/usr/bin", programs))
+	return errors.Join(s.layOut("sshd"), s.addPrograms("/usr/bin", "cloud-init"))
+}
+
+func (s *installation) layOutDebian(extraPrograms string) error {
+	return errors.Join(s.layOut("ssh"), s.addDirs("/etc/apt/apt.conf.d"), s.addPrograms("/usr/bin", "cloud-init apt-get "+extraPrograms))
 }
 
 func (s *installation) layOutCoreOS() error {

@@ -72,3 +72,27 @@ func TestStopDisableAndMask(t *testing.T) {
 	node.write("/etc/systemd/system/own.service", steadyUnit)
 	node.fails("already exists", "systemctl mask own")
 }
+
+func TestATimerRunsItsServiceAgainAndAgain(t *testing.T) {
+	w := newWorld(t)
+	node := w.boot()
+	const timer = "/etc/systemd/system/job.timer"
+	runs := func() int { text, _ := node.ReadFile("/run/runs"); return len(text) }
+	node.write(timer, "[Timer]\nOnUnitActiveSec=2\n[Install]\nWantedBy=timers.target\n")
+	node.fails("not loaded", "systemctl start job.timer")
+	node.write("/root/job", "echo >>/run/runs; echo worked; test ! -e /root/broken")
+	node.write("/etc/systemd/system/job.service", "[Service]\nType=oneshot\nExecStart=/bin/bash /root/job\n")
+	node.run("systemctl enable --now job.timer; sleep 10")
+	require.Zero(t, runs(), "OnUnitActiveSec alone never starts a service")
+
+	node.write(timer, "[Timer]\nOnActiveSec=1\nOnUnitActiveSec=2s\n[Install]\nWantedBy=timers.target\n")
+	node.run("systemctl daemon-reload; systemctl restart job.timer")
+	w.eventually(func() bool { return runs() > 2 })
+	node = node.reboot().login("root")
+	node.logs("job", "worked")
+
+	node.run("systemctl disable --now job.timer; systemctl stop job; rm /var/run/runs; systemctl start job; systemctl start job; sleep 10")
+	require.Equal(t, 2, runs())
+	node.fails("job for job.service failed", "touch /root/broken; systemctl start job")
+	require.False(t, node.reboot().login("root").has("/run/runs"))
+}

@@ -17,13 +17,15 @@ type addon struct {
 	// upstream is how the real manifest's file name begins.
 	upstream string
 	// pinned is whether the built-in catalog knows the manifest's hash.
-	pinned bool
+	pinned           bool
+	newestKubernetes string
 }
 
 var addons = []addon{
-	{name: "cloud-controller", version: "v1.35.0", upstream: "hcloud-ccm-networks"},
-	{name: "csi", version: "v2.22.1", upstream: "hcloud-csi", pinned: true},
+	{name: "cloud-controller", version: "v1.35.0", upstream: "hcloud-ccm-networks", newestKubernetes: "v1.36"},
+	{name: "csi", version: "v2.22.1", upstream: "hcloud-csi", pinned: true, newestKubernetes: "v1.36"},
 	{name: "flannel", version: "v0.28.9", upstream: "flannel", pinned: true},
+	{name: "kured", version: "1.23.0", upstream: "kured"},
 }
 
 func (a addon) manifest(upstreamDir string) ([]byte, error) {
@@ -41,7 +43,7 @@ func (m *Mirror) publishAddons(upstreamDir string) (map[string]catalog.Addon, er
 			return nil, err
 		}
 		m.files["/addons/"+a.version+"/"+a.name+".yaml"] = File{Body: body}
-		entry := catalog.Addon{Version: a.version, URL: m.url("/addons/{version}/" + a.name + ".yaml")}
+		entry := catalog.Addon{Version: a.version, URL: m.url("/addons/{version}/" + a.name + ".yaml"), NewestKubernetes: a.newestKubernetes}
 		if a.pinned {
 			entry.SHA256 = hash(body)
 		}

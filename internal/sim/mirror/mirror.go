@@ -40,6 +40,8 @@ type File struct {
 	Body []byte
 	// Binary marks a distribution's program or archive, whose download takes time.
 	Binary bool
+	// Location makes the answer a redirect.
+	Location string
 }
 
 // Mirror is a running download site on a loopback port.
@@ -138,11 +140,14 @@ func (m *Mirror) change(pattern string, apply func(name string)) error {
 
 func (m *Mirror) serve(w http.ResponseWriter, r *http.Request) {
 	file, err := m.file(r.URL.Path)
-	if err != nil {
+	switch {
+	case err != nil:
 		http.NotFound(w, r)
-		return
+	case file.Location != "":
+		http.Redirect(w, r, file.Location, http.StatusFound)
+	default:
+		_, _ = w.Write(file.Body)
 	}
-	_, _ = w.Write(file.Body)
 }
 
 func (m *Mirror) file(name string) (File, error) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -44,7 +45,7 @@ func TestCatalogCoversTheBuiltInOne(t *testing.T) {
 		got := served.Distributions[name]
 		require.Subset(t, got.Releases, want.Releases)
 		require.Equal(t, want.Releases[0], got.Releases[0])
-		require.Equal(t, slices.Sorted(maps.Keys(want.Files)), slices.Sorted(maps.Keys(got.Files)))
+		require.Subset(t, slices.Sorted(maps.Keys(got.Files)), slices.Sorted(maps.Keys(want.Files)))
 	}
 	for name, want := range builtIn.Images {
 		require.Equal(t, want.Family, served.Images[name].Family, name)
@@ -102,4 +103,17 @@ func TestUpstreamManifestsMatchTheBuiltInPins(t *testing.T) {
 	for _, name := range []string{"csi", "flannel"} {
 		require.Equal(t, builtIn.Addons[name].SHA256, hashAt(t, served.Addons[name].Download().URL), name)
 	}
+}
+
+func TestChannelsNameTheNewestRelease(t *testing.T) {
+	m, served := start(t, mirror.Options{})
+	get := func(distribution, channel string) mirror.File {
+		file, err := m.Get(strings.Replace(served.Distributions[distribution].Channels[channel], "{minor}", "1.35", 1))
+		require.NoError(t, err)
+		return file
+	}
+	require.Regexp(t, `/releases/tag/v1.36.3\+k3s1$`, get("k3s", "stable").Location)
+	require.Regexp(t, `/releases/tag/v1.35.7\+k3s1$`, get("k3s", "minor").Location)
+	require.Equal(t, "v1.36.4", string(get("kubeadm", "latest").Body))
+	require.Equal(t, "v1.35.7", string(get("kubeadm", "minor").Body))
 }

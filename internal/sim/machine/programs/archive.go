@@ -12,12 +12,14 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 
 	"github.com/slipway/slipway/internal/sim/machine/shell"
+	"github.com/slipway/slipway/internal/sim/machine/vfs"
 	"github.com/slipway/slipway/internal/sim/mirror"
 )
 
@@ -64,12 +66,28 @@ func decompress(unpack func([]byte) ([]byte, error)) shell.CommandFunc {
 	}
 }
 
+// extraction is one run of tar -x.
+type extraction struct {
+	files vfs.View
+	dir   string
+	strip int
+	// members are those asked for, each with whether it has been found. None means all.
+	members map[string]bool
+}
+
 func untar(ctx context.Context, p *shell.Process, opts shell.Options) error {
-	if !opts.Has("x") || !opts.Has("z") || len(opts.Operands) > 0 {
-		return shell.NotModelled("anything but extracting a whole gzipped archive")
+	if !opts.Has("x") || !opts.Has("z") {
+		return shell.NotModelled("anything but extracting a gzipped archive")
 	}
-	dir := cmp.Or(opts.Value("C"), ".")
-	if _, err := p.Files.ReadDir(dir); err != nil {
+	strip, err := strconv.ParseUint(cmp.Or(opts.Value("strip-components"), "0"), 10, 31)
+	if err != nil {
+		return shell.Failf(2, "%s: Invalid number of elements", opts.Value("strip-components"))
+	}
+	x := extraction{files: p.Files, dir: cmp.Or(opts.Value("C"), "."), strip: int(strip), members: map[string]bool{}}
+	for _, member := range opts.Operands {
+		x.members[member] = false
+	}
+	if _, err := p.Files.ReadDir(x.dir); err != nil {
 		return err
 	}
 	packed, err := readInput(ctx, p, opts.Values("f")...)
@@ -80,29 +98,52 @@ func untar(ctx context.Context, p *shell.Process, opts shell.Options) error {
 	if err != nil {
 		return err
 	}
-	for archive := tar.NewReader(bytes.NewReader(data)); err == nil; {
-		err = extractNext(p, archive, dir)
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
+	return x.extractAll(tar.NewReader(bytes.NewReader(data)))
 }
 
-func extractNext(p *shell.Process, archive *tar.Reader, dir string) error {
+func (x extraction) extractAll(archive *tar.Reader) (err error) {
+	for err == nil {
+		err = x.extractNext(archive)
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	for member, found := range x.members {
+		if !found {
+			return shell.Failf(2, "%s: Not found in archive", member)
+		}
+	}
+	return nil
+}
+
+func (x extraction) wants(name string) bool {
+	for member := range x.members {
+		if strings.HasPrefix(name+"/", strings.TrimSuffix(member, "/")+"/") {
+			x.members[member] = true
+			return true
+		}
+	}
+	return len(x.members) == 0
+}
+
+func (x extraction) extractNext(archive *tar.Reader) error {
 	header, err := archive.Next()
 	if err != nil {
 		return err
 	}
-	name, mode := path.Join(dir, header.Name), fs.FileMode(header.Mode)
+	parts := strings.Split(strings.TrimSuffix(header.Name, "/"), "/")
+	if !x.wants(header.Name) || len(parts) <= x.strip {
+		return nil
+	}
+	name, mode := path.Join(x.dir, path.Join(parts[x.strip:]...)), fs.FileMode(header.Mode)
 	if header.Typeflag == tar.TypeDir {
-		return cmp.Or(p.Files.MkdirAll(name, mode), p.Files.Chmod(name, mode))
+		return cmp.Or(x.files.MkdirAll(name, mode), x.files.Chmod(name, mode))
 	}
 	content, err := io.ReadAll(archive)
 	if err != nil {
 		return err
 	}
-	return p.Files.Install(name, content, mode)
+	return x.files.Install(name, content, mode)
 }
 
 // ddTuning are the operands that change how dd copies, but not what.

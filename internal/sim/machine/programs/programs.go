@@ -67,7 +67,7 @@ func All(m Machine) map[string]shell.Program {
 		"sync":       shell.Command("", 0, syncFiles),
 		"sysctl":     shell.Command("w q", 1, sysctl),
 		"tail":       shell.Command("n=", 0, tail),
-		"tar":        shell.Command("x z f= C=", 0, untar),
+		"tar":        shell.Command("x z f= C= strip-components= no-same-owner", 0, untar),
 		"tee":        shell.Command("a", 0, tee),
 		"touch":      shell.Command("", 1, touch),
 		"xz":         shell.Command(decompressOptions, 0, decompress(unxz)),

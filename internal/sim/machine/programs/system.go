@@ -62,7 +62,9 @@ const (
 )
 
 // packages are those that apt-get can install, each with its program.
-var packages = map[string]string{"iptables": "/usr/sbin/iptables", "qemu-utils": "/usr/bin/qemu-img"}
+var packages = map[string]string{
+	"iptables": "/usr/sbin/iptables", "qemu-utils": "/usr/bin/qemu-img", "unattended-upgrades": "/usr/bin/unattended-upgrade",
+}
 
 func (m Machine) aptGet(ctx context.Context, p *shell.Process, opts shell.Options) error {
 	if err := p.NeedRoot(); err != nil {

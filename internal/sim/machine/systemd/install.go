@@ -71,7 +71,7 @@ func (r request) isEnabled() error {
 		return r.answer("masked", statusDisabled)
 	case err != nil:
 		return r.answer("not-found", statusUnknown)
-	case r.process.Files.Exists(path.Join(wantsDir, r.name)):
+	case len(wants(r.process.Files, r.name)) > 0:
 		return r.answer("enabled", 0)
 	}
 	return r.answer("disabled", statusDisabled)

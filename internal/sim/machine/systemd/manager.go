@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/slipway/slipway/internal/sim/machine/shell"
 )
@@ -17,7 +18,7 @@ import (
 type Config struct {
 	// Init is the process from which every service descends.
 	Init shell.Process
-	// Speed divides RestartSec.
+	// Speed divides RestartSec and the spans of timers.
 	Speed  float64
 	Reboot func()
 	// BeforeStart sees every start of a unit, and can fail it.
@@ -34,19 +35,20 @@ type Manager struct {
 	loaded   map[string]unitFile
 	services map[string]*service
 	journals map[string]*journal
+	changed  chan struct{}
 }
 
 // New returns a manager whose services die when ctx ends.
 func New(ctx context.Context, config Config) *Manager {
 	return &Manager{
-		ctx: ctx, config: config,
+		ctx: ctx, config: config, changed: make(chan struct{}),
 		loaded: map[string]unitFile{}, services: map[string]*service{}, journals: map[string]*journal{},
 	}
 }
 
 // Boot starts the enabled units, and does not wait for them.
 func (m *Manager) Boot() {
-	for _, link := range m.config.Init.Files.Glob(wantsDir, "*.service") {
+	for _, link := range wants(m.config.Init.Files, "*") {
 		name := path.Base(link)
 		if _, err := m.start(name); err != nil {
 			m.journal(name).logf("%v", err)
@@ -69,6 +71,7 @@ func (m *Manager) daemonReload() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	clear(m.loaded)
+	m.announceChangeLocked()
 	for name, s := range m.services {
 		if !s.running() {
 			continue
@@ -98,6 +101,9 @@ func (m *Manager) unit(name string) (unitFile, error) {
 // start starts a unit and those that it pulls in, and returns the attempt to wait for.
 func (m *Manager) start(name string) (*attempt, error) {
 	u, err := m.unit(name)
+	if err == nil && isTimer(name) {
+		err = m.checkTriggered(name)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +112,11 @@ func (m *Manager) start(name string) (*attempt, error) {
 		return s.attempt.Load(), nil
 	}
 	first := s.attempt.Load()
-	go s.supervise()
+	if isTimer(name) {
+		go s.keepTime()
+	} else {
+		go s.supervise()
+	}
 	for _, other := range slices.Concat(u.words("Wants"), u.words("Requires")) {
 		if !strings.HasSuffix(other, ".service") {
 			continue
@@ -126,11 +136,12 @@ func (m *Manager) ensureService(name string, u unitFile) (s *service, isNew bool
 	if s := m.services[name]; s != nil && s.running() {
 		return s, false
 	}
-	s = &service{manager: m, name: name, journal: log, done: make(chan struct{})}
+	s = &service{manager: m, name: name, journal: log, started: time.Now(), done: make(chan struct{})}
 	s.unit.Store(&u)
 	s.ctx, s.kill = context.WithCancel(m.ctx)
 	s.attempt.Store(newAttempt())
 	m.services[name] = s
+	m.announceChangeLocked()
 	return s, true
 }
 

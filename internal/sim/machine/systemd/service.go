@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/slipway/slipway/internal/sim/latency"
 	"github.com/slipway/slipway/internal/sim/machine/shell"
@@ -20,6 +21,7 @@ type service struct {
 	name    string
 	unit    atomic.Pointer[unitFile]
 	journal *journal
+	started time.Time
 	ctx     context.Context
 	kill    context.CancelFunc
 	done    chan struct{}
@@ -64,24 +66,28 @@ func (s *service) running() bool {
 }
 
 func (s *service) supervise() {
-	defer close(s.done)
-	defer s.kill()
-	defer func() { s.attempt.Load().settle(false) }()
+	succeeded := s.runUntilDone()
+	s.kill()
+	close(s.done)
+	s.attempt.Load().settle(succeeded && s.settings().isOneshot())
+}
+
+func (s *service) runUntilDone() (succeeded bool) {
 	for {
 		current := s.attempt.Load()
 		err := s.runOnce(current)
 		if s.ctx.Err() != nil {
-			return
+			return false
 		}
 		s.logExit(err)
 		if policy := s.settings().last("Restart"); policy != "always" && (policy != "on-failure" || err == nil) {
-			return
+			return err == nil
 		}
 		s.attempt.Store(newAttempt())
 		current.settle(false)
 		delay, _ := s.settings().restartDelay() // checked when the unit was loaded
 		if shell.Sleep(s.ctx, latency.Scale(delay, s.manager.config.Speed)) != nil || s.settings() == nil {
-			return
+			return false
 		}
 	}
 }
@@ -100,7 +106,7 @@ func (s *service) runOnce(current *attempt) error {
 	if err := s.exec(s.ctx, "ExecStartPre"); err != nil {
 		return err
 	}
-	if s.settings().last("Type") != "notify" {
+	if s.settings().last("Type") != "notify" && !s.settings().isOneshot() {
 		current.settle(true)
 	}
 	return s.exec(context.WithValue(s.ctx, attemptKey{}, current), "ExecStart")
