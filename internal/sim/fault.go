@@ -18,6 +18,7 @@ wrong-host-key:[server=GLOB][,skip=N][,times=N]
 drops-ssh:program=COMMAND[,server=GLOB][,skip=N][,times=N]
 program-fails:program=COMMAND[,server=GLOB][,skip=N][,times=N]
 unit-fails:unit=SERVICE[,server=GLOB][,skip=N][,times=N]
+bad-release:version=RELEASE[,server=GLOB][,skip=N][,times=N]
 never-rolls-out:workload=NAME
 missing-download:file=GLOB
 corrupt-download:file=GLOB`
@@ -52,6 +53,15 @@ func (w *World) Inject(fault string) error {
 	}
 	_, err = w.API.Inject(parsed)
 	return err
+}
+
+// Lift takes back a fault of the machines, written as it was for [World.Inject].
+func (w *World) Lift(fault string) error {
+	parsed, err := machine.ParseFault(fault)
+	if err != nil {
+		return err
+	}
+	return w.Machines.RemoveFault(parsed)
 }
 
 // withSetting passes on the value of a fault's only setting.

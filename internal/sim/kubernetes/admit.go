@@ -27,7 +27,7 @@ func (c *Cluster) admit(config NodeConfig, controlPlane bool) (*Node, error) {
 		return nil, err
 	}
 	if controlPlane {
-		node.member = newMembership(c.config.Distribution, config.Name)
+		node.member = c.newMembershipLocked(config.Name)
 		if err := c.etcd.add(node); err != nil {
 			return nil, err
 		}

@@ -1,10 +1,8 @@
 package kubernetes
 
 import (
-	"crypto/x509"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -63,28 +61,6 @@ func (a api) reachesEtcd() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.etcd.hasQuorum() && slices.Contains(c.etcd.voters, a.node)
-}
-
-// authorize admits system:masters to everything. Roles are stored and not
-// evaluated, so all other users get only what is public. k3s, unlike kubeadm,
-// turns anonymous requests off.
-func (c *Cluster) authorize(r *http.Request) error {
-	user := "system:anonymous"
-	if certificates := r.TLS.PeerCertificates; len(certificates) > 0 {
-		if c.clientCA.verify(certificates[0], x509.ExtKeyUsageClientAuth, "") != nil {
-			return errUnauthorized
-		}
-		if slices.Contains(certificates[0].Subject.Organization, "system:masters") {
-			return nil
-		}
-		user = certificates[0].Subject.CommonName
-	} else if c.config.Distribution == K3s {
-		return errUnauthorized
-	}
-	if slices.Contains(healthPaths, r.URL.Path) || r.URL.Path == "/version" {
-		return nil
-	}
-	return statusError(http.StatusForbidden, metav1.StatusReasonForbidden, fmt.Sprintf("forbidden: User %q cannot use path %q", user, r.URL.Path))
 }
 
 func statusError(code int32, reason metav1.StatusReason, message string) error {

@@ -9,7 +9,7 @@ import (
 
 // installBundled makes the objects that a distribution starts a cluster with.
 func (c *Cluster) installBundled(release string) error {
-	var objects []Object
+	objects := builtInRoles()
 	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
 		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}

@@ -16,6 +16,7 @@ var errNoQuorum = fmt.Errorf("%w: etcdserver: no leader", ErrUnavailable)
 // A Cluster is what one founding made.
 type Cluster struct {
 	world                      *Clusters
+	id                         string
 	config                     ClusterConfig
 	serverCA, clientCA, etcdCA *authority
 	serverSecret, agentSecret  string
@@ -35,6 +36,7 @@ type Cluster struct {
 func newCluster(world *Clusters, config ClusterConfig, version string) (*Cluster, error) {
 	c := &Cluster{
 		world:     world,
+		id:        string(newUID()),
 		config:    withDefaultRanges(config),
 		wakeUp:    make(chan struct{}, 1),
 		store:     newStore(),

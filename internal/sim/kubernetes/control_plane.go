@@ -22,6 +22,9 @@ import (
 // ErrRemoved is why a control plane whose member is no longer in etcd cannot start.
 var ErrRemoved = errors.New("the member has been permanently removed from the cluster")
 
+// ErrNoServer is what a command gets that needs the machine's own server.
+var ErrNoServer = errors.New("failed to get CA certs: connect to 127.0.0.1:6443: connection refused")
+
 // cheapCurves keep the key exchange quick, as health checks make many.
 var cheapCurves = []tls.CurveID{tls.X25519, tls.CurveP256}
 
@@ -49,7 +52,10 @@ func (n *Node) startControlPlane(ctx context.Context) error {
 
 func (n *Node) serveLocked() error {
 	c := n.cluster
-	if !c.etcd.has(n) {
+	switch {
+	case n.member.etcdID != c.etcd.id:
+		return errOtherEtcd
+	case !c.etcd.has(n):
 		return ErrRemoved
 	}
 	if !n.isServing() {

@@ -31,17 +31,17 @@ type etcd struct {
 
 // A membership is a control plane's identity in etcd.
 type membership struct {
-	id   uint64
-	name string
+	id, etcdID uint64
+	name       string
 	// removed is closed when the member has learnt of its removal and stopped.
 	removed chan struct{}
 }
 
-func newMembership(distribution Distribution, node string) membership {
-	if distribution == K3s {
+func (c *Cluster) newMembershipLocked(node string) membership {
+	if c.config.Distribution == K3s {
 		node += fmt.Sprintf("-%08x", rand.Uint32())
 	}
-	return membership{id: rand.Uint64(), name: node, removed: make(chan struct{})}
+	return membership{id: rand.Uint64(), etcdID: c.etcd.id, name: node, removed: make(chan struct{})}
 }
 
 func (e *etcd) running() int { return int(count(e.voters, (*Node).isServing)) }

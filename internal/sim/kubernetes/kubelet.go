@@ -26,6 +26,10 @@ func (p *pass) monitorNodes() {
 			p.store.put(node)
 		}
 		p.taintByCondition(node)
+		// They differ after a restore.
+		if kubelet := p.kubelets[node.Name]; kubelet.reports() && node.Status.NodeInfo != kubelet.systemInfo() {
+			update(p.store, node, func(node *corev1.Node) { node.Status.NodeInfo = kubelet.systemInfo() })
+		}
 	}
 }
 

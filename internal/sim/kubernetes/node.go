@@ -22,9 +22,11 @@ type Node struct {
 	// The cluster's mutex guards the rest.
 	current    NodeConfig // as it started last
 	apiVersion string
-	servers    *servers        // nil unless a control plane runs
-	uptime     context.Context // nil or ended while the kubelet is stopped
-	halt       context.CancelFunc
+	// servedVersion is that of the API server that last used a control plane's data.
+	servedVersion string
+	servers       *servers        // nil unless a control plane runs
+	uptime        context.Context // nil or ended while the kubelet is stopped
+	halt          context.CancelFunc
 	// linked is whether a worker's kubelet has a connection to the API.
 	linked bool
 	// knownServers are the API's addresses, as a k3s agent's load balancer last saw them.
@@ -102,6 +104,7 @@ func (n *Node) startKubelet(link net.Conn) error {
 		go n.keepLink(uptime, link)
 	}
 	c.registerLocked(n)
+	c.noteStepLocked(n)
 	c.noteSkewLocked(n)
 	return nil
 }

@@ -14,7 +14,8 @@ import (
 	"time"
 )
 
-const certificateLifetime = 365 * 24 * time.Hour
+// CertificateLifetime is that of every leaf certificate.
+const CertificateLifetime = 365 * 24 * time.Hour
 
 // An authority is a CA with its key.
 type authority struct {
@@ -32,7 +33,7 @@ func NewCA(name string) (KeyPair, error) {
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
 		NotBefore:             time.Now().Add(-time.Minute),
-		NotAfter:              time.Now().Add(10 * certificateLifetime),
+		NotAfter:              time.Now().Add(10 * CertificateLifetime),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,
 		IsCA:                  true,
@@ -41,6 +42,23 @@ func NewCA(name string) (KeyPair, error) {
 	if err != nil {
 		return KeyPair{}, err
 	}
+	return encodePair(certificateDER, key)
+}
+
+// NewLeaf makes a certificate that a CA has signed, with its key.
+func NewLeaf(ca KeyPair, name string, expiry time.Time) (KeyPair, error) {
+	issuer, err := loadAuthority("", ca)
+	if err != nil {
+		return KeyPair{}, err
+	}
+	leaf, err := issuer.issue(&x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: expiry})
+	if err != nil {
+		return KeyPair{}, err
+	}
+	return encodePair(leaf.Certificate[0], leaf.PrivateKey.(*ecdsa.PrivateKey))
+}
+
+func encodePair(certificateDER []byte, key *ecdsa.PrivateKey) (KeyPair, error) {
 	keyDER, err := x509.MarshalECPrivateKey(key)
 	if err != nil {
 		return KeyPair{}, err
@@ -72,6 +90,7 @@ func loadAuthority(name string, files KeyPair) (*authority, error) {
 func (a *authority) issueServer(names []string) (tls.Certificate, error) {
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "kube-apiserver"},
+		NotAfter:    time.Now().Add(CertificateLifetime),
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	for _, name := range names {
@@ -90,7 +109,6 @@ func (a *authority) issue(template *x509.Certificate) (tls.Certificate, error) {
 		return tls.Certificate{}, err
 	}
 	template.NotBefore = a.certificate.NotBefore
-	template.NotAfter = time.Now().Add(certificateLifetime)
 	template.KeyUsage = x509.KeyUsageDigitalSignature
 	der, err := x509.CreateCertificate(rand.Reader, template, a.certificate, key.Public(), a.key)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err

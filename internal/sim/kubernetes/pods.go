@@ -20,6 +20,14 @@ type sandbox struct {
 	startedAt, stoppingAt, taintedAt time.Time
 }
 
+// passTo keeps the containers when k3s starts with new data, as they outlive it.
+func (box *sandbox) passTo(kubelet *Node) {
+	box.kubelet = kubelet
+	for i := range box.processes {
+		box.processes[i].kubelet = kubelet
+	}
+}
+
 // A podState is what a kubelet reports: a pod is ready, or waits for a reason.
 type podState struct {
 	ready           bool
@@ -71,6 +79,9 @@ func (p *pass) stopPod(pod *corev1.Pod, box *sandbox) {
 
 // startPod takes a pod as far as it can go. Once it runs, it reads nothing again.
 func (p *pass) startPod(pod *corev1.Pod, node *corev1.Node, box *sandbox, kubelet *Node) podState {
+	if p.config.Distribution == K3s && box.kubelet != kubelet && box.bootID == kubelet.current.BootID {
+		box.passTo(kubelet)
+	}
 	if box.kubelet != kubelet || box.bootID != kubelet.current.BootID {
 		box.kubelet, box.bootID, box.processes, box.startedAt = kubelet, kubelet.current.BootID, nil, time.Time{}
 	}

@@ -31,13 +31,16 @@ func (c *Cluster) registerLocked(n *Node) {
 	} else {
 		node = c.newNodeLocked(n)
 	}
-	config := n.current
-	node.Status.NodeInfo = corev1.NodeSystemInfo{KubeletVersion: config.Version, OperatingSystem: "linux", Architecture: config.Arch, BootID: config.BootID}
-	node.Status.Capacity, node.Status.Allocatable = c.resourcesOf(config)
+	node.Status.NodeInfo = n.systemInfo()
+	node.Status.Capacity, node.Status.Allocatable = c.resourcesOf(n.current)
 	if n.controlPlane && c.config.Distribution == K3s && !c.config.SQLite {
 		n.markAsMember(node)
 	}
 	c.store.put(node)
+}
+
+func (n *Node) systemInfo() corev1.NodeSystemInfo {
+	return corev1.NodeSystemInfo{KubeletVersion: n.current.Version, OperatingSystem: "linux", Architecture: n.current.Arch, BootID: n.current.BootID}
 }
 
 func (c *Cluster) newNodeLocked(n *Node) *corev1.Node {

@@ -45,7 +45,7 @@ func verbOf(r *http.Request, t target) string {
 		return "watch"
 	case r.Method == http.MethodGet:
 		return "list"
-	case r.Method == http.MethodPost && !named:
+	case r.Method == http.MethodPost && (!named || t.subresource != ""):
 		return "create"
 	case r.Method == http.MethodPut && named:
 		return "update"

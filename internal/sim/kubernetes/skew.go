@@ -36,7 +36,22 @@ func (c *Cluster) noteSkewLocked(started *Node) {
 	}
 }
 
-// UnsupportedSkew returns the first mix of versions that the cluster ever ran and that upstream
+// noteStepLocked records a control plane that goes back, or passes over a minor version.
+func (c *Cluster) noteStepLocked(started *Node) {
+	if !started.controlPlane {
+		return
+	}
+	from, to := cmp.Or(started.servedVersion, started.apiVersion), started.apiVersion
+	started.servedVersion = to
+	switch {
+	case version.MustParseGeneric(to).LessThan(version.MustParseGeneric(from)):
+		c.skew = cmp.Or(c.skew, fmt.Errorf("the API server of %s was downgraded from %s to %s", started.config.Name, from, to))
+	case minorOf(to)-minorOf(from) > 1:
+		c.skew = cmp.Or(c.skew, fmt.Errorf("the API server of %s skipped a minor version from %s to %s", started.config.Name, from, to))
+	}
+}
+
+// UnsupportedSkew returns the first mix or change of versions that the cluster ever ran and that upstream
 // does not support, or nil. The real programs let such nodes in, and so do these.
 func (c *Cluster) UnsupportedSkew() error {
 	c.mu.Lock()

@@ -20,6 +20,8 @@ type store struct {
 	sorted  map[*kind][]Object // by namespace and name
 	history []event            // the resource version of history[i] is i+1
 	changed chan struct{}      // closed and replaced at every change
+	// compacted is how much of the history a restore has left blank.
+	compacted int
 }
 
 // An event is one change. Before is nil for a new object; for a deleted one,

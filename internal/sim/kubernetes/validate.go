@@ -52,7 +52,7 @@ func validate(object, old Object) field.ErrorList {
 		}
 		problems = append(problems, metavalidation.ValidateLabelSelector(o.Spec.Selector, metavalidation.LabelSelectorValidationOptions{}, specPath.Child("selector"))...)
 	}
-	return append(problems, validateChange(object, old)...)
+	return slices.Concat(problems, validateBinding(object, old), validateChange(object, old))
 }
 
 // validateChange refuses a change to a field that is set once.

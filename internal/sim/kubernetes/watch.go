@@ -131,7 +131,7 @@ func (c *Cluster) beginWatch(r *http.Request, f filter) ([]watchEvent, int, erro
 		if err != nil || seen < 0 || seen > revision {
 			return nil, 0, apierrors.NewBadRequest("invalid resource version " + from)
 		}
-		return nil, seen, nil
+		return nil, seen, c.checkNotCompacted(seen)
 	}
 	var events []watchEvent
 	for _, object := range objects {
@@ -146,11 +146,21 @@ func (c *Cluster) beginWatch(r *http.Request, f filter) ([]watchEvent, int, erro
 	return events, revision, nil
 }
 
+func (c *Cluster) checkNotCompacted(revision int) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if revision < c.store.compacted {
+		return apierrors.NewResourceExpired("too old resource version: " + strconv.Itoa(revision))
+	}
+	return nil
+}
+
 // nextEvents waits for matching changes after a revision. It returns none once ctx ends.
 func (c *Cluster) nextEvents(ctx context.Context, f filter, seen int) (events []watchEvent, revision int) {
 	for {
 		c.mu.Lock()
-		unseen, changed := c.store.history[seen:], c.store.changed
+		// A restore shortens the history under a watch that has yet to notice its server's end.
+		unseen, changed := c.store.history[min(seen, c.store.revision()):], c.store.changed
 		c.mu.Unlock()
 		seen += len(unseen)
 		for _, e := range unseen {

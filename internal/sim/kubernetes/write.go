@@ -158,6 +158,7 @@ func (c *Cluster) writeLocked(object, old Object) error {
 	}
 	keepStatus(object, old)
 	c.defaultLocked(object)
+	defaultBinding(object)
 	if problems := validate(object, old); len(problems) > 0 {
 		return apierrors.NewInvalid(kindOf(object).gvk().GroupKind(), object.GetName(), problems)
 	}

@@ -127,7 +127,7 @@ func (m *Machine) beforeExec(ctx context.Context, p *shell.Process) error {
 	if m.suffers(DropsSSH, line) {
 		m.host.Cut(sshd.Port)
 	}
-	if m.suffers(ProgramFails, line) {
+	if m.suffers(ProgramFails, line) || distro.IsK3sDaemon(p) && m.suffers(BadRelease, p.Version) {
 		return errInjected
 	}
 	return ctx.Err()

@@ -28,10 +28,12 @@ const (
 	UnitFails FaultKind = "unit-fails"
 	// WrongHostKey answers with a host key that nobody knows. It counts connections.
 	WrongHostKey FaultKind = "wrong-host-key"
+	// BadRelease ends a k3s server or agent of Version as it starts. It counts starts, automatic ones included.
+	BadRelease FaultKind = "bad-release"
 )
 
 // FaultKinds lists every kind.
-var FaultKinds = []FaultKind{NeverBoots, MissesRescue, DropsSSH, ProgramFails, UnitFails, WrongHostKey}
+var FaultKinds = []FaultKind{NeverBoots, MissesRescue, DropsSSH, ProgramFails, UnitFails, WrongHostKey, BadRelease}
 
 // Fault is something that goes wrong on some machines.
 type Fault struct {
@@ -42,6 +44,8 @@ type Fault struct {
 	Program string
 	// Unit is a service, such as "k3s-agent".
 	Unit string
+	// Version is a release, such as "v1.36.3+k3s1".
+	Version string
 	// Skip lets that many occasions pass first.
 	Skip int
 	// Times is how often the fault strikes, over all machines. Zero means for ever.
@@ -68,12 +72,14 @@ func (f *Fault) set(setting string) (err error) {
 		f.Program = value
 	case "unit":
 		f.Unit = value
+	case "version":
+		f.Version = value
 	case "skip":
 		f.Skip, err = strconv.Atoi(value)
 	case "times":
 		f.Times, err = strconv.Atoi(value)
 	default:
-		err = fmt.Errorf("unknown key %q; use server, program, unit, skip or times", key)
+		err = fmt.Errorf("unknown key %q; use server, program, unit, version, skip or times", key)
 	}
 	return err
 }
@@ -89,6 +95,8 @@ func (f Fault) validate() error {
 		return fmt.Errorf("the faults %s and %s need a program, and no other takes one", DropsSSH, ProgramFails)
 	case (f.Unit != "") != (f.Kind == UnitFails):
 		return fmt.Errorf("the fault %s needs a unit, and no other takes one", UnitFails)
+	case (f.Version != "") != (f.Kind == BadRelease):
+		return fmt.Errorf("the fault %s needs a version, and no other takes one", BadRelease)
 	case f.Skip < 0 || f.Times < 0:
 		return errors.New("a fault's skip and times cannot be negative")
 	}
@@ -103,6 +111,18 @@ func (f *Fleet) AddFault(fault Fault) error {
 	f.faults.mu.Lock()
 	defer f.faults.mu.Unlock()
 	f.faults.armed = append(f.faults.armed, &armedFault{Fault: fault})
+	return nil
+}
+
+// RemoveFault takes back a fault that was added.
+func (f *Fleet) RemoveFault(fault Fault) error {
+	f.faults.mu.Lock()
+	defer f.faults.mu.Unlock()
+	i := slices.IndexFunc(f.faults.armed, func(armed *armedFault) bool { return armed.Fault == fault })
+	if i < 0 {
+		return fmt.Errorf("no such %s fault has been added", fault.Kind)
+	}
+	f.faults.armed = slices.Delete(f.faults.armed, i, i+1)
 	return nil
 }
 
@@ -123,13 +143,13 @@ type faults struct {
 	armed []*armedFault
 }
 
-// strikes counts an occasion. Its subject is a command line, a unit, or nothing.
+// strikes counts an occasion. Its subject is a command line, a unit, a release, or nothing.
 func (fs *faults) strikes(kind FaultKind, server, subject string) bool {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	for _, f := range fs.armed {
 		named, _ := path.Match(cmp.Or(f.Server, "*"), server)
-		wanted := f.Program + strings.TrimSuffix(f.Unit, ".service")
+		wanted := f.Program + f.Version + strings.TrimSuffix(f.Unit, ".service")
 		if f.Kind != kind || !named || !strings.HasPrefix(subject+" ", wanted+" ") {
 			continue
 		}

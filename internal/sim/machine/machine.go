@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"sync"
+	"time"
 
 	"github.com/slipway/slipway/internal/catalog"
 	"github.com/slipway/slipway/internal/sim/hetzner"
@@ -118,13 +119,48 @@ func (m *Machine) Stat(name string) (fs.FileInfo, error) {
 	return files.Stat(name)
 }
 
+// WriteFile puts a file that only root can read on the system that booted last, and makes its directories.
+func (m *Machine) WriteFile(name string, content []byte) error {
+	files, err := m.files()
+	if err != nil {
+		return err
+	}
+	return files.Install(name, content, 0o600)
+}
+
+// Glob returns the paths in a directory of the system that booted last whose names match a pattern.
+func (m *Machine) Glob(dir, pattern string) []string {
+	files, err := m.files()
+	if err != nil {
+		return nil
+	}
+	return files.Glob(dir, pattern)
+}
+
+// AgeCertificates makes the machine's leaf certificates expire after so long. Only the files change.
+func (m *Machine) AgeCertificates(left time.Duration) error {
+	system, err := m.system()
+	if err != nil {
+		return err
+	}
+	return m.fleet.distros.AgeCertificates(&system.node, system.files, left)
+}
+
 func (m *Machine) files() (vfs.View, error) {
+	system, err := m.system()
+	if err != nil {
+		return vfs.View{}, err
+	}
+	return system.files, nil
+}
+
+func (m *Machine) system() (*installation, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.booted == nil {
-		return vfs.View{}, errNotBooted
+		return nil, errNotBooted
 	}
-	return m.booted.files, nil
+	return m.booted, nil
 }
 
 func (m *Machine) powerOn() {

@@ -71,7 +71,7 @@ func newWorld(t *testing.T) *world {
 	require.NoError(t, err)
 	waits := latency.Default().AtSpeed(speed)
 	waits.NodeRoundTrip = 0
-	w := &world{t: t, network: vnet.New(nil), mirror: site, clusters: kubernetes.New(kubernetes.Options{Waits: waits})}
+	w := &world{t: t, network: vnet.New(nil), mirror: site, clusters: kubernetes.New(kubernetes.Options{Waits: waits, Speed: speed})}
 	w.Fleet = machine.NewFleet(machine.Config{
 		Waits: waits, Speed: speed, Network: w.network, Mirror: site, Clusters: w.clusters,
 		NextBoot: func(id int64) hetzner.Boot {

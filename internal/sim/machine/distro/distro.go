@@ -155,7 +155,7 @@ type Machine struct {
 func (m *Machine) Programs() map[string]shell.Program {
 	m.bootID = rand.Text()
 	return map[string]shell.Program{
-		"k3s":        m.alone(m.k3s),
+		"k3s":        m.k3s,
 		"kubeadm":    shell.Command("config= skip-token-print f,force", 1, m.kubeadm),
 		"kubelet":    m.alone(m.kubelet),
 		"containerd": shell.Command("", 0, containerd),

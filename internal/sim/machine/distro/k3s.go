@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/slipway/slipway/internal/sim/kubernetes"
@@ -13,9 +14,11 @@ import (
 )
 
 const (
-	k3sTLSDir    = "/var/lib/rancher/k3s/server/tls/"
-	k3sEtcdDir   = "/var/lib/rancher/k3s/server/db/etcd"
-	k3sSQLite    = "/var/lib/rancher/k3s/server/db/state.db"
+	k3sServerDir = "/var/lib/rancher/k3s/server"
+	k3sTLSDir    = k3sServerDir + "/tls/"
+	k3sEtcdDir   = k3sServerDir + "/db/etcd"
+	k3sEtcdName  = k3sEtcdDir + "/name"
+	k3sSQLite    = k3sServerDir + "/db/state.db"
 	k3sTombstone = k3sEtcdDir + "/tombstone"
 	k3sPassword  = "/etc/rancher/node/password"
 	k3sAgentDir  = "/var/lib/rancher/k3s/agent"
@@ -33,9 +36,26 @@ type k3sRun struct {
 }
 
 func (m *Machine) k3s(ctx context.Context, p *shell.Process) error {
-	if len(p.Args) < 2 || p.Args[1] != string(serverOnly) && p.Args[1] != string(agentOnly) {
-		return shell.NotModelled("anything but k3s server and k3s agent")
+	switch line := strings.Join(p.Args[1:], " "); {
+	case IsK3sDaemon(p):
+		return m.alone(m.k3sDaemon)(ctx, p)
+	case strings.HasPrefix(line, "etcd-snapshot "):
+		return shell.Command("name= dir,etcd-snapshot-dir=", 2, m.etcdSnapshot)(ctx, p)
+	case line == "certificate rotate":
+		return cmp.Or(p.NeedRoot(), rotateCertificates(p.Files))
+	case line == "--version" || line == "-v":
+		return p.Printf("k3s version %s (00000000)\ngo version %s\n", p.Version, runtime.Version())
+	default:
+		return shell.NotModelled("k3s " + line)
 	}
+}
+
+// IsK3sDaemon reports whether a process is k3s server or k3s agent.
+func IsK3sDaemon(p *shell.Process) bool {
+	return p.Name() == "k3s" && len(p.Args) > 1 && (p.Args[1] == string(serverOnly) || p.Args[1] == string(agentOnly))
+}
+
+func (m *Machine) k3sDaemon(ctx context.Context, p *shell.Process) error {
 	command := flagScope(p.Args[1])
 	settings, err := readK3sSettings(p.Files, command, p.Args[2:])
 	if err != nil {
@@ -45,6 +65,9 @@ func (m *Machine) k3s(ctx context.Context, p *shell.Process) error {
 	if err := cmp.Or(k.describeNode(), k.loadPassword()); err != nil {
 		return err
 	}
+	if settings.isOn("cluster-reset") || settings.text(restorePathKey) != "" {
+		return k.resetCluster(ctx)
+	}
 	enter := k.enterAsAgent
 	if command == serverOnly {
 		enter = k.enterAsServer
@@ -52,7 +75,11 @@ func (m *Machine) k3s(ctx context.Context, p *shell.Process) error {
 	if err := enter(ctx); err != nil {
 		return err
 	}
-	return k.run(ctx, m.State.member.Load())
+	entered := m.State.member.Load()
+	if err := k.renewCertificates(entered, command); err != nil {
+		return err
+	}
+	return k.run(ctx, entered)
 }
 
 // run keeps the node up until k3s is killed, or exits because its member was removed from etcd.
@@ -150,7 +177,7 @@ func (k *k3sRun) enterAsServer(ctx context.Context) error {
 	if k.isMember(k3sEtcdDir) || k.isMember(k3sSQLite) {
 		return k.restoreSecrets(k.State.member.Load())
 	}
-	shared, data := k.settings.shared(), k3sEtcdDir+"/name"
+	shared, data := k.settings.shared(), k3sEtcdName
 	var (
 		entered *member
 		err     error

@@ -63,8 +63,8 @@ func readK3sSettings(files vfs.View, command flagScope, args []string) (k3sSetti
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}
 	}
-	if len(args) > 0 {
-		return nil, shell.NotModelled("flags on the command line of k3s")
+	if err := s.readArgs(args); err != nil {
+		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		if err := s.check(name, command); err != nil {
@@ -72,6 +72,31 @@ func readK3sSettings(files vfs.View, command flagScope, args []string) (k3sSetti
 		}
 	}
 	return s, nil
+}
+
+// readArgs lets the command line replace what the files have set, or add to it if the flag takes a list.
+func (s k3sSettings) readArgs(args []string) error {
+	for len(args) > 0 {
+		flag, isFlag := strings.CutPrefix(args[0], "--")
+		name, value, attached := strings.Cut(flag, "=")
+		kind := k3sFlags[name].kind
+		switch args = args[1:]; {
+		case !isFlag:
+			return shell.NotModelled("the argument " + flag)
+		case attached:
+		case kind == boolFlag:
+			value = "true"
+		case len(args) == 0:
+			return fmt.Errorf("flag needs an argument, or is not defined: -%s", name)
+		default:
+			value, args = args[0], args[1:]
+		}
+		if kind != listFlag {
+			s[name] = nil
+		}
+		s[name] = append(s[name], value)
+	}
+	return nil
 }
 
 // readFile lets a key replace its earlier values, or add to them if it ends in +.

@@ -88,7 +88,7 @@ var flagChoices = map[string][]string{
 }
 
 // unmodelledFlags would change what k3s does in ways that the simulator does not follow.
-var unmodelledFlags = strings.Fields(`advertise-port agent-token-file bind-address cluster-reset cluster-reset-restore-path
+var unmodelledFlags = strings.Fields(`advertise-port agent-token-file bind-address
 	config container-runtime-endpoint data-dir datastore-endpoint disable-agent disable-apiserver
 	disable-controller-manager disable-etcd disable-scheduler docker https-listen-port rootless token-file vpn-auth
 	vpn-auth-file with-node-id`)

@@ -227,6 +227,9 @@ func (k kubeadmRun) start(ctx context.Context, m *member, registration nodeRegis
 	for _, name := range append(leftovers, kubeletConfigFile, kubeletKubeconfig) {
 		err = errors.Join(err, files.Install(name, nil, 0o600))
 	}
+	if slices.Contains(leftovers, apiServerManifest) {
+		err = errors.Join(err, k.World.secretsOf(m).issue(files, kubernetes.CertificateLifetime, kubeadmLeaves...))
+	}
 	if err != nil {
 		return err
 	}
