@@ -86,10 +86,13 @@ func serve(api http.Handler, p parts.Parts) error {
 	return nil
 }
 
-// furnish gives the command kubectl, and a place for temporary files that goes with the lab.
+// furnish gives the command its programs, and a place for temporary files that goes with the lab.
 func furnish(p parts.Parts) error {
-	return errors.Join(
-		os.MkdirAll(binDir, 0o755), os.Symlink(p.Kubectl(), filepath.Join(binDir, "kubectl")),
+	err := os.MkdirAll(binDir, 0o755)
+	for _, program := range p.Programs {
+		err = errors.Join(err, os.Symlink(program, filepath.Join(binDir, filepath.Base(program))))
+	}
+	return errors.Join(err,
 		os.Setenv("PATH", binDir+":"+os.Getenv("PATH")),
 		os.Setenv("KUBECACHEDIR", filepath.Join(tempDir, "kubectl")),
 		os.MkdirAll(tempDir, 0o755), os.Setenv("TMPDIR", tempDir))

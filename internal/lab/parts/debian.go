@@ -5,7 +5,7 @@ import "slices"
 // installed is what every host starts with. The rescue system needs the last two.
 var installed = []string{
 	"systemd", "systemd-sysv", "dbus", "openssh-server", "cloud-init", "sudo", "ca-certificates",
-	"curl", "iproute2", "iptables", "kmod", "procps", "xz-utils", "zstd",
+	"curl", "iproute2", "iptables", "kmod", "procps", "unattended-upgrades", "xz-utils", "zstd",
 }
 
 // unpacked is kept off the hosts, which must get it from the mirror or the registry.

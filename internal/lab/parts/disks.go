@@ -2,12 +2,12 @@ package parts
 
 import "path/filepath"
 
-// masked units would reach for the machine's kernel, a terminal or the internet.
+// masked units would reach for the machine's kernel, a terminal or the internet, or wait for updates that never come.
 var masked = []string{
 	"systemd-binfmt.service", "proc-sys-fs-binfmt_misc.automount", "proc-sys-fs-binfmt_misc.mount",
 	"sys-kernel-config.mount", "sys-kernel-debug.mount", "sys-kernel-tracing.mount", "sys-fs-fuse-connections.mount",
 	"dev-hugepages.mount", "systemd-pstore.service", "systemd-firstboot.service", "console-getty.service", "getty@.service",
-	"apt-daily.timer", "apt-daily-upgrade.timer", "fstrim.timer",
+	"apt-daily.timer", "apt-daily-upgrade.timer", "unattended-upgrades.service", "fstrim.timer",
 }
 
 // buildDisks makes the stock disk and the one for the rescue install. Each is a bare ext4 file system.

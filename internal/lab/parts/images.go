@@ -1,6 +1,7 @@
 package parts
 
 import (
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -21,13 +22,19 @@ type layer map[string]string
 
 const libraries = "/usr/lib/x86_64-linux-gnu"
 
+// etcdTag is what kubeadm 1.33 asks for. Debian's etcd is an earlier patch release, and it has no 3.6 for kubeadm 1.34.
+const etcdTag = "3.5.21-0"
+
+// kured takes the real one's flags, and reboots nothing.
+const kured = "#!/usr/bin/sh\nexec /standin pause\n"
+
 // baseTools are what kube-proxy and the stand-in for flannel run.
 var baseTools = []string{
 	"/usr/bin/sh", "/usr/bin/sed", "/usr/bin/grep", "/usr/bin/ip", "/usr/sbin/bridge", "/usr/sbin/xtables-nft-multi",
 }
 
 // buildRegistry makes every image under the name that kubeadm, containerd or a manifest asks for.
-func buildRegistry(w workshop, debian, kubernetes, standin string) error {
+func buildRegistry(w workshop, debian, standin string, releases map[string]string) error {
 	base, err := baseLayer(w, filepath.Join(debian, "root"))
 	if err != nil {
 		return err
@@ -36,32 +43,33 @@ func buildRegistry(w workshop, debian, kubernetes, standin string) error {
 	if err != nil {
 		return err
 	}
-	if err := w.write("kube-proxy.sh", wrapper); err != nil {
+	if err := errors.Join(w.write("kube-proxy.sh", wrapper), w.write("kured.sh", []byte(kured))); err != nil {
 		return err
 	}
-	const tag = ":v" + kubernetesVersion
 	standIn := func(role string, names ...string) image {
 		return image{names, layer{"standin": filepath.Join(standin, "standin")}, []string{"/standin", role}}
 	}
 	images := []image{
-		{names: []string{"kube-proxy" + tag}, files: layer{
-			"usr/local/bin/kube-proxy": w.path("kube-proxy.sh"),
-			"usr/libexec/kube-proxy":   kubernetes + "/bin/kube-proxy",
-		}},
-		// Debian's etcd is an earlier patch release than this tag.
-		{names: []string{"etcd:3.5.21-0"}, files: layer{
+		{names: []string{"kured:v1"}, files: layer{"standin": filepath.Join(standin, "standin"), "usr/bin/kured": w.path("kured.sh")}},
+		{names: []string{"etcd:" + etcdTag}, files: layer{
 			"usr/local/bin/etcd":    debian + "/programs/usr/bin/etcd",
 			"usr/local/bin/etcdctl": debian + "/programs/usr/bin/etcdctl",
 		}},
-		standIn("pause", "pause:3.8", "pause:3.10"),
-		standIn("dns", "coredns/coredns:v1.12.0"),
+		standIn("pause", "pause:3.8", "pause:3.10", "pause:3.10.1"),
+		standIn("dns", "coredns/coredns:v1.12.0", "coredns/coredns:v1.12.1"),
 		standIn("flannel", "flannel:v1"),
 		standIn("cloud-controller", "cloud-controller:v1"),
 		standIn("csi", "csi:v1"),
 		standIn("probe", "probe:v1"),
 	}
-	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-		images = append(images, image{names: []string{name + tag}, files: layer{"usr/local/bin/" + name: kubernetes + "/bin/" + name}})
+	for release, dir := range releases {
+		images = append(images, image{names: []string{"kube-proxy:" + release}, files: layer{
+			"usr/local/bin/kube-proxy": w.path("kube-proxy.sh"),
+			"usr/libexec/kube-proxy":   dir + "/bin/kube-proxy",
+		}})
+		for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+			images = append(images, image{names: []string{name + ":" + release}, files: layer{"usr/local/bin/" + name: dir + "/bin/" + name}})
+		}
 	}
 	for _, i := range images {
 		if err := publish(w, base, i); err != nil {

@@ -20,11 +20,15 @@ const (
 	StockImage = "debian-13"
 	// DiskImage is the catalog's image for the rescue install. A host that booted it has that in its OS's name.
 	DiskImage = "lab-disk"
-	// ProbeImage is for tests' pods: `serve TEXT` answers on port 8080, and `get URL` prints an answer.
+	// ProbeImage is for tests' pods: `serve TEXT` answers on port 8080, `get URL` prints an answer,
+	// and `call URL` asks over and over, and tells on port 8080 how that has gone.
 	ProbeImage = "lab.invalid/probe:v1"
 
-	kubernetesVersion = "1.33.4"
+	seaweedFS = "seaweedfs=4.18"
 )
+
+// kubernetesVersions are newest first, as a catalog lists them.
+var kubernetesVersions = []string{"1.34.3", "1.33.4"}
 
 // sources are the recipes and their ingredients. A part is built again when one that it names changes.
 //
@@ -33,15 +37,13 @@ var sources embed.FS
 
 // Parts are folders in the cache.
 type Parts struct {
-	Cache                               string
-	Kubernetes, Disks, Mirror, Registry string
+	Cache, Disks, Mirror, Registry string
+	// Programs are the files that a lab's command gets on its path: kubectl, and weed, which is an S3 server.
+	Programs []string
 }
 
 // StockDisk is the raw disk of [StockImage].
 func (p Parts) StockDisk() string { return filepath.Join(p.Disks, StockImage+".raw") }
-
-// Kubectl is the real kubectl.
-func (p Parts) Kubectl() string { return filepath.Join(p.Kubernetes, "bin", "kubectl") }
 
 // Build returns the parts, having made those that the user's cache lacks. It tells progress which.
 func Build(ctx context.Context, progress io.Writer) (Parts, error) {
@@ -60,25 +62,33 @@ func Build(ctx context.Context, progress io.Writer) (Parts, error) {
 	}
 
 	debian := c.start(ctx, recipe{name: "debian", sources: []string{"debian.go"}, build: buildDebian})
-	kubernetes := c.start(ctx, recipe{name: "kubernetes", version: kubernetesVersion, build: buildKubernetes})
+	var kubernetes []*part
+	releases := map[string]string{}
+	for _, version := range kubernetesVersions {
+		release := c.start(ctx, fromConda("kubernetes", "kubernetes-server="+version, "kubernetes-node="+version, "kubernetes-client="+version))
+		kubernetes, releases["v"+version] = append(kubernetes, release), release.dir
+	}
+	s3 := c.start(ctx, fromConda("s3", seaweedFS))
 	standin := c.start(ctx, recipe{name: "standin", sources: []string{"standin"}, build: buildStandin})
 	disks := c.start(ctx, recipe{name: "disks", sources: []string{"disks.go", "system"}, needs: []*part{debian},
 		build: func(w workshop) error { return buildDisks(w, debian.dir) }})
-	mirror := c.start(ctx, recipe{name: "mirror", sources: []string{"mirror.go", "manifests"}, needs: []*part{debian, kubernetes, disks},
-		build: func(w workshop) error { return buildMirror(w, debian.dir, kubernetes.dir, disks.dir) }})
-	registry := c.start(ctx, recipe{name: "registry", sources: []string{"images.go", "registry.go", "kube-proxy.sh"}, needs: []*part{debian, kubernetes, standin},
-		build: func(w workshop) error { return buildRegistry(w, debian.dir, kubernetes.dir, standin.dir) }})
+	mirror := c.start(ctx, recipe{name: "mirror", sources: []string{"mirror.go", "manifests"}, needs: append([]*part{debian, disks}, kubernetes...),
+		build: func(w workshop) error { return buildMirror(w, debian.dir, disks.dir, releases) }})
+	registry := c.start(ctx, recipe{name: "registry", sources: []string{"images.go", "registry.go", "kube-proxy.sh"}, needs: append([]*part{debian, standin}, kubernetes...),
+		build: func(w workshop) error { return buildRegistry(w, debian.dir, standin.dir, releases) }})
 
-	return Parts{Cache: c.dir, Kubernetes: kubernetes.dir, Disks: disks.dir, Mirror: mirror.dir, Registry: registry.dir}, c.builds.Wait()
+	return Parts{
+		Cache: c.dir, Disks: disks.dir, Mirror: mirror.dir, Registry: registry.dir,
+		Programs: []string{kubernetes[0].dir + "/bin/kubectl", s3.dir + "/bin/weed"},
+	}, c.builds.Wait()
 }
 
-func buildKubernetes(w workshop) error {
-	command := []string{"micromamba", "create", "--quiet", "--yes", "--prefix", w.path("conda"), "--override-channels", "--channel", "conda-forge"}
-	for _, role := range []string{"server", "node", "client"} {
-		command = append(command, "kubernetes-"+role+"="+kubernetesVersion)
-	}
-	// Only the programs are kept: they run on the C library of the system they land in.
-	return w.run(command, []string{"mv", "conda/bin", "bin"}, []string{"rm", "-rf", "conda"})
+// fromConda keeps only the packages' programs, in bin: they run on the C library of the system they land in.
+func fromConda(name string, packages ...string) recipe {
+	return recipe{name: name, version: fmt.Sprint(packages), build: func(w workshop) error {
+		create := []string{"micromamba", "create", "--quiet", "--yes", "--prefix", w.path("conda"), "--override-channels", "--channel", "conda-forge"}
+		return w.run(append(create, packages...), []string{"mv", "conda/bin", "bin"}, []string{"rm", "-rf", "conda"})
+	}}
 }
 
 func buildStandin(w workshop) error {

@@ -4,13 +4,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -33,27 +34,18 @@ func main() {
 	}
 }
 
-func pause([]string) error {
-	stop := make(chan os.Signal, 1)
-	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM)
-	<-stop
+// pause ends at once when it is asked for its version, which is how kubeadm checks a cluster before an upgrade.
+func pause(args []string) error {
+	if !slices.Contains(args, "-v") {
+		awaitStop()
+	}
 	return nil
 }
 
-func probe(args []string) error {
-	switch {
-	case len(args) == 2 && args[0] == "serve":
-		return answer(":8080", args[1])
-	case len(args) == 2 && args[0] == "get":
-		response, err := (&http.Client{Timeout: requestTimeout}).Get(args[1])
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		_, err = io.Copy(os.Stdout, response.Body)
-		return err
-	}
-	return errors.New("usage: probe serve TEXT | probe get URL")
+func awaitStop() {
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM)
+	<-stop
 }
 
 // csi is ready once Hetzner has accepted its token.
@@ -66,9 +58,21 @@ func csi([]string) error {
 
 // answer gives every HTTP request the same text.
 func answer(address, text string) error {
-	return http.ListenAndServe(address, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprint(w, text)
-	}))
+	return serve(address, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, text) })
+}
+
+// serve finishes the requests that it has when it is told to stop.
+func serve(address string, handler http.HandlerFunc) error {
+	server := &http.Server{Addr: address, Handler: handler}
+	ended := make(chan error)
+	go func() {
+		awaitStop()
+		ended <- server.Shutdown(context.Background())
+	}()
+	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return <-ended
 }
 
 // reconcile does a controller's work over and over. What fails is tried again in the next round.
