@@ -1,6 +1,6 @@
 // Package sim is a simulated world for slipway to run in: the Hetzner Cloud
 // API, servers that run its scripts, the Kubernetes clusters that they make,
-// and a download site. It needs no privileges and listens only on loopback.
+// a download site and an object storage. It needs no privileges and listens only on loopback.
 package sim
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/slipway/slipway/internal/sim/latency"
 	"github.com/slipway/slipway/internal/sim/machine"
 	"github.com/slipway/slipway/internal/sim/mirror"
+	"github.com/slipway/slipway/internal/sim/s3"
 	"github.com/slipway/slipway/internal/sim/session"
 	"github.com/slipway/slipway/internal/sim/vnet"
 )
@@ -54,6 +55,7 @@ type World struct {
 	Machines *machine.Fleet
 	Clusters *kubernetes.Clusters
 	Mirror   *mirror.Mirror
+	S3       *s3.Server
 	// Settings lead to the default project.
 	Settings session.Settings
 
@@ -67,7 +69,7 @@ func Start(options Options) (*World, error) {
 	options.Profile = cmp.Or(options.Profile, latency.Default())
 	w := &World{Settings: session.Settings{Speed: options.Speed}, tokens: map[string]string{}}
 	network := vnet.New(w.admits)
-	for _, start := range []func(Options, *vnet.Network) error{w.startMirror, w.startCloud, w.serveAPI, w.startProxy} {
+	for _, start := range []func(Options, *vnet.Network) error{w.startMirror, w.startStorage, w.startCloud, w.serveAPI, w.startProxy} {
 		if err := start(options, network); err != nil {
 			return nil, errors.Join(err, w.Close())
 		}
@@ -81,6 +83,14 @@ func (w *World) startMirror(options Options, _ *vnet.Network) (err error) {
 	}
 	w.Settings.Catalog = w.Mirror.CatalogURL()
 	w.undo = append(w.undo, w.Mirror.Close)
+	return nil
+}
+
+func (w *World) startStorage(Options, *vnet.Network) (err error) {
+	if w.S3, err = s3.Start(); err != nil {
+		return err
+	}
+	w.undo = append(w.undo, w.S3.Close)
 	return nil
 }
 
@@ -100,7 +110,7 @@ func (w *World) startCloud(options Options, network *vnet.Network) (err error) {
 	w.Clusters = kubernetes.New(kubernetes.Options{Waits: waits, Speed: options.Speed, Cloud: w.API, SizeOf: sizeOf})
 	w.Machines = machine.NewFleet(machine.Config{
 		Waits: waits, Speed: options.Speed,
-		Network: network, Mirror: w.Mirror, Clusters: w.Clusters, NextBoot: w.API.NextBoot,
+		Network: network, Mirror: w.Mirror, S3Endpoint: w.S3.Endpoint, Clusters: w.Clusters, NextBoot: w.API.NextBoot,
 	})
 	hardware.Fleet = w.Machines
 	w.undo = append(w.undo, func() error {
@@ -155,10 +165,12 @@ func (w *World) admits(source netip.Addr, destination netip.AddrPort) bool {
 	return w.API.Admits(hetzner.Packet{Protocol: "tcp", Source: source, Destination: destination.Addr(), Port: destination.Port()})
 }
 
-// Env returns the variables that lead slipway into the world, and each
-// further project's token as SLIPWAY_SIM_TOKEN_<PROJECT>.
+// Env returns the variables that lead slipway into the world, the object storage's as
+// SLIPWAY_SIM_S3_*, and each further project's token as SLIPWAY_SIM_TOKEN_<PROJECT>.
 func (w *World) Env() []string {
-	env := w.Settings.Env()
+	env := append(w.Settings.Env(),
+		"SLIPWAY_SIM_S3_ENDPOINT="+w.S3.Endpoint, "SLIPWAY_SIM_S3_REGION="+w.S3.Region, "SLIPWAY_SIM_S3_BUCKET="+w.S3.Bucket,
+		"SLIPWAY_SIM_S3_ACCESS_KEY="+w.S3.AccessKey, "SLIPWAY_SIM_S3_SECRET_KEY="+w.S3.SecretKey)
 	for project, token := range w.tokens {
 		if project != DefaultProject {
 			env = append(env, "SLIPWAY_SIM_TOKEN_"+strings.ToUpper(project)+"="+token)

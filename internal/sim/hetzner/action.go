@@ -18,7 +18,7 @@ const (
 
 // commands are the actions that the API runs.
 var commands = []string{
-	"create_server", "start_server", "stop_server", "reset_server", "delete_server",
+	"create_server", "start_server", "stop_server", "shutdown_server", "reset_server", "delete_server",
 	"enable_rescue", "disable_rescue", "change_protection", "add_subnet", "delete_subnet",
 	"set_firewall_rules", "apply_firewall", "remove_firewall", "create_load_balancer",
 	"delete_load_balancer", "create_volume", "attach_volume", "detach_volume", "create_certificate",

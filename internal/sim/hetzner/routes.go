@@ -23,6 +23,7 @@ func routes() router {
 		"DELETE /servers/{id}":                           change(deleteServer),
 		"POST /servers/{id}/actions/poweron":             change(powerOn),
 		"POST /servers/{id}/actions/poweroff":            change(powerOff),
+		"POST /servers/{id}/actions/shutdown":            change(shutDown),
 		"POST /servers/{id}/actions/reset":               change(reset),
 		"POST /servers/{id}/actions/enable_rescue":       change(enableRescue),
 		"POST /servers/{id}/actions/disable_rescue":      change(disableRescue),

@@ -33,6 +33,8 @@ type server struct {
 	built       bool
 	rescueKeys  []string
 	rescueUntil time.Time
+	// powerCuts counts the times that the API has cut the power.
+	powerCuts int
 }
 
 func (*server) kind() string { return "server" }
@@ -107,16 +109,49 @@ func powerOff(c *call, s *server, _ noBody) (reply, error) {
 		return accepted(c.complete(job{command: "stop_server", subject: s}))
 	}
 	s.status = "stopping"
+	s.powerCuts++
 	return accepted(c.start(job{
 		command: "stop_server", subject: s, wait: c.api.waits.OtherAction, during: s.onMachine(c.api.config.Hardware.PowerOff),
 		succeeded: s.setStatus("off"), failed: s.setStatus("running"),
 	}))
 }
 
+// shutDown only presses the button. The system takes its time, with the server unlocked and shown as running.
+func shutDown(c *call, s *server, _ noBody) (reply, error) {
+	a, cuts := c.api, s.powerCuts
+	return accepted(c.start(job{command: "shutdown_server", subject: s, wait: a.waits.OtherAction, succeeded: func() {
+		a.running.Go(func() { s.halt(cuts) })
+	}}))
+}
+
+// halt ends a shutdown, unless the system that began it is gone.
+func (s *server) halt(cuts int) {
+	a := s.project.api
+	if a.sleepUntil(time.Now().Add(a.waits.ServiceRestart)) != nil {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if s.status != "running" || s.powerCuts != cuts || s.deleting {
+		return
+	}
+	s.status = "stopping"
+	s.powerCuts++
+	s.busy++
+	a.mu.Unlock()
+	err := a.config.Hardware.PowerOff(a.ctx, s.id)
+	a.mu.Lock()
+	s.busy--
+	if s.status = "off"; err != nil {
+		s.status = "unknown"
+	}
+}
+
 func reset(c *call, s *server, _ noBody) (reply, error) {
 	if s.status != "running" {
 		return reply{}, notSimulated("the reset of a server that is off")
 	}
+	s.powerCuts++
 	hardware := c.api.config.Hardware
 	return accepted(c.start(job{
 		command: "reset_server", subject: s, wait: c.api.waits.PowerOn,

@@ -157,3 +157,12 @@ func TestVolumeOutlivesItsServer(t *testing.T) {
 	require.Len(t, volumes, 1)
 	require.Nil(t, volumes[0].Server)
 }
+
+func TestAShutdownOutlastsItsAction(t *testing.T) {
+	w := newWorld(t, func(c *hetzner.Config) { c.Profile = latency.Profile{ServiceRestart: time.Minute} })
+	server := w.server("web")
+	w.wait(got(w.Server.Shutdown(w.ctx, server)))
+	require.Equal(t, hcloud.ServerStatusRunning, w.reread(server).Status)
+	require.Eventually(t, func() bool { return w.reread(server).Status == hcloud.ServerStatusOff }, 10*time.Second, 20*time.Millisecond)
+	require.Equal(t, "off", w.hardware.state(server.ID))
+}

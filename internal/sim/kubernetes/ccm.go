@@ -74,7 +74,7 @@ func (p *pass) initializeNode(ccm cloudController, node *corev1.Node) {
 	addresses := addressesOf(server, ccm.networkID)
 	kubelet := p.kubelets[node.Name]
 	isKubelets := func(address corev1.NodeAddress) bool { return address.Address == kubelet.config.address().String() }
-	if kubelet == nil || !slices.ContainsFunc(addresses, isKubelets) {
+	if kubelet == nil || kubelet.config.Host == nil || !slices.ContainsFunc(addresses, isKubelets) {
 		return
 	}
 	update(p.store, node, func(node *corev1.Node) {

@@ -72,7 +72,8 @@ type NodeConfig struct {
 	Password string
 	// Server is the host:port at which a worker calls the API. The zero value keeps the one that its join gave it.
 	Server string
-	Host   *vnet.Host
+	// Host is nil only for a machine that is known from a snapshot alone.
+	Host *vnet.Host
 	// Resolve looks a host name up as the machine would, in its /etc/hosts.
 	Resolve func(name string) (netip.Addr, error)
 	// Address is node-ip, and a control plane's advertised address. The zero

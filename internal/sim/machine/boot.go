@@ -57,14 +57,11 @@ func (m *Machine) load(ctx context.Context, boot hetzner.Boot) (*installation, e
 }
 
 // mount sets up what does not outlive a boot.
-func (m *Machine) mount(system *installation) (err error) {
-	files := system.files
-	for _, dir := range []string{"/dev", "/proc", "/run", "/sys", "/tmp"} {
-		err = errors.Join(err, files.Empty(dir))
-	}
+func (m *Machine) mount(system *installation) error {
+	files, err := system.files, system.emptyVolatileDirs()
 	var device vfs.Device = func(context.Context, bool) (io.ReadWriteCloser, error) { return nil, syscall.EBUSY }
 	if system.image.Name == rescueName {
-		device = m.disk.open
+		device, err = m.disk.open, errors.Join(err, m.disk.addPartitionDevices(files))
 	}
 	if system.cloudInit != nil {
 		err = errors.Join(err, system.cloudInit.EveryBoot(files))
@@ -109,10 +106,14 @@ func (m *Machine) runSystem(power context.Context, system *installation) error {
 
 func (m *Machine) programs(system *installation, reboot func()) map[string]shell.Program {
 	config := m.fleet.config
-	all := programs.All(programs.Machine{
-		Waits: config.Waits, Speed: config.Speed, Mirror: config.Mirror,
+	machine := programs.Machine{
+		Waits: config.Waits, Speed: config.Speed, Mirror: config.Mirror, S3Endpoint: config.S3Endpoint,
 		Interfaces: m.currentInterfaces, DiscardDisk: m.disk.Discard, Reboot: reboot,
-	})
+	}
+	if system.image.Name == rescueName {
+		machine.Partition = m.disk.partition
+	}
+	all := programs.All(machine)
 	node := &distro.Machine{World: m.fleet.distros, State: &system.node, Host: m.host, Interfaces: m.currentInterfaces()}
 	maps.Copy(all, node.Programs())
 	if system.cloudInit != nil {

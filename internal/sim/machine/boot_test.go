@@ -135,3 +135,27 @@ func TestAHundredMachines(t *testing.T) {
 	}
 	require.Empty(t, w.Machines())
 }
+
+func (s *server) intoRescue() *login {
+	s.w.rescue.Store(s.id, true)
+	return s.powerCycle().login("root")
+}
+
+func TestRescueSeesTheDiskOfAServerThatHasRun(t *testing.T) {
+	w := newWorld(t)
+	rescue := w.k3s("server", founder).start().intoRescue()
+	require.Equal(t, "/dev/sda /dev/sda1 /dev/sda14 /dev/sda15", rescue.run("echo /dev/sda*"))
+	rescue.fails("wrong fs type", "mount -o ro /dev/sda14 /mnt")
+	rescue.fails("read-only", "mount -o ro /dev/sda1 /mnt; test -s /mnt%sserver-ca.crt; touch /mnt/x", k3sTLS)
+	rescue.fails("busy", "cd /mnt/etc; umount /mnt")
+	rescue.run("umount /mnt; test ! -e /mnt/etc; mount /dev/sda1 /mnt; echo %s >>/mnt/root/.ssh/authorized_keys", otherKey.public)
+
+	rescue.reboot().login("root").awaitActive("k3s")
+	_, err := rescue.dial("root", otherKey)
+	require.NoError(t, err)
+}
+
+func TestRescueFindsCoreOSUnderOstree(t *testing.T) {
+	node := newWorld(t).installCoreOS(ignitionConfig(zincatiOff, ignitionFile("/var/lib/note", "kept"))).login("core")
+	require.Equal(t, "kept", node.intoRescue().run("mount -o ro /dev/sda4 /mnt; test ! -e /mnt/var/lib; cat /mnt/ostree/deploy/*/var/lib/note"))
+}

@@ -27,6 +27,8 @@ type Config struct {
 	Network  *vnet.Network
 	Mirror   *mirror.Mirror
 	Clusters *kubernetes.Clusters
+	// S3Endpoint is the one address besides the mirror's that curl reaches.
+	S3Endpoint string
 	// NextBoot is the cloud's, asked once for every boot.
 	NextBoot func(id int64) hetzner.Boot
 }

@@ -19,8 +19,8 @@ const (
 	vendorUnit = "/usr/lib/systemd/system/"
 
 	// Every image has these programs in /usr/bin, or in /usr/sbin.
-	commonPrograms = "bash sh blkdiscard cat chmod curl dd flock grep gzip hostname install ip journalctl ln mkdir mkfifo " +
-		"mv rm sed sha256sum sleep stty sudo sync systemctl tail tar tee touch xz zstd"
+	commonPrograms = "bash sh blkdiscard cat chmod cp curl date dd flock grep gzip head hostname install ip journalctl ln mkdir mkfifo " +
+		"mount mv od rm sed sha256sum sleep sort stat stty sudo sync systemctl tail tar tee touch tr umount xz zstd"
 	commonAdminPrograms = "iptables modprobe sshd sysctl"
 
 	sshUnit = "[Service]\nType=notify\nExecStart=/usr/sbin/sshd -D\nExecReload=/usr/libexec/sshd-reload\n"
@@ -62,6 +62,7 @@ func (m *Machine) rescueSystem(keys []string) (*installation, error) {
 	system := &installation{image: mirror.Disk{Name: rescueName, Arch: m.arch}, files: vfs.New()}
 	return system, errors.Join(
 		system.layOut("ssh"),
+		system.addDirs("/mnt"),
 		system.addPrograms("/usr/bin", "apt-get qemu-img"),
 		system.addFile("/etc/hostname", rescueName+"\n"),
 		sshd.Authorize(system.files, vfs.Root, keys),

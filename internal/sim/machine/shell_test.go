@@ -1,6 +1,7 @@
 package machine_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -24,6 +25,11 @@ func TestScripts(t *testing.T) {
 		{`printf '#!/bin/sh\necho "$1"\n' >s; install -D -m 755 s /opt/x/s; /opt/x/s hello`, "hello"},
 		{`command -v iptables; command -v go || echo no`, "/usr/sbin/iptables\nno"},
 		{`hostname; ip -o -4 addr show to 10.0.0.9`, "node-1"},
+		{`printf abcdef >f; head -c -2 f; tail -c 3 f; printf '1\n2\n3\n' | head -n -1 | tail -n +2`, "abcddef2"},
+		{`printf 'ab\n' | od -An -tx1 | tr -d ' \n'; printf %048d 0 | od -An -tx1 | tail -n 1`, "61620a*"},
+		{`printf abc >f; chmod 600 f; cp f copy2; ln -f copy2 hard; echo >>hard; stat -c '%s %a %n' f copy2`, "3 600 f\n4 600 copy2"},
+		{`echo '<K>a</K><K>b</K>' | grep -o '<K>[^<]*' | sort -r`, "<K>b\n<K>a"},
+		{`date -u +%Y%m%dT%H%M%SZ | grep -Eo '^2[0-9]{7}T[0-9]{6}Z$' | tail -c 2`, "Z"},
 		{`false & wait $! || echo "$?"`, "1"},
 		{`modprobe br_netfilter; sysctl -w net.bridge.bridge-nf-call-iptables=1`, "net.bridge.bridge-nf-call-iptables = 1"},
 		{`rm /usr/sbin/iptables; apt-get update; apt-get install -y iptables; command -v iptables`, "/usr/sbin/iptables"},
@@ -50,6 +56,9 @@ func TestScriptsThatFail(t *testing.T) {
 		`echo x | dd of=/dev/sda`:                         "busy",
 		`echo a | sed y/a/b/`:                             "does not model",
 		`stty size`:                                       "Inappropriate ioctl",
+		`date +%j`:                                        "does not model",
+		`touch a; ln -f a b; mv a b`:                      "the same file",
+		`mount /dev/sda1 /opt`:                            "does not model",
 		`if true; then`:                                   "bash:",
 	} {
 		node.fails(want, script)
@@ -76,4 +85,28 @@ func TestUmaskBelongsToItsSubshell(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, info.Mode().Perm(), file)
 	}
+}
+
+func TestTarStripsFolders(t *testing.T) {
+	node := newWorld(t).boot()
+	node.download("kubeadm", "etcd", "etcd.tgz")
+	require.Equal(t, "/opt/etcd /opt/etcdctl /opt/etcdutl", node.run("tar -xzf etcd.tgz -C /opt --strip-components=1; echo /opt/*"))
+	node.fails("Not found in archive", "tar -xzf etcd.tgz --strip-components=1 etcdctl")
+}
+
+func TestCurlUsesTheObjectStorage(t *testing.T) {
+	w := newWorld(t)
+	node, s := w.boot(), w.storage
+	node.write("/root/s3", fmt.Sprintf("# keys\nuser = \"%s\\:%s\"\naws-sigv4 = \"aws:amz:%s:s3\"\n", s.AccessKey, s.SecretKey, s.Region))
+	const curl = "curl -fsS -K s3 -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD' "
+	bucket := s.Endpoint + "/" + s.Bucket
+
+	require.Equal(t, "hi", node.run("echo hi >f; "+curl+"-T f %[1]s/a/; "+curl+"-o back %[1]s/a/f; cat back", bucket))
+	require.Contains(t, node.run(curl+"'%s?list-type=2&prefix=a%%2F'", bucket), "<Key>a/f</Key>")
+	node.fails("403", curl+"'%s?prefix=a&list-type=2'", bucket)
+	node.fails("403", curl+"'%s?list-type=2&prefix=a/'", bucket)
+	node.fails("400", "curl -fsS -K s3 %s/a/f", bucket)
+	node.fails("411", "echo hi | "+curl+"-T - %s/b", bucket)
+	node.run(curl+"-X DELETE %s/a/f", bucket)
+	require.Empty(t, s.Keys())
 }

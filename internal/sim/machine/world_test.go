@@ -23,6 +23,7 @@ import (
 	"github.com/slipway/slipway/internal/sim/latency"
 	"github.com/slipway/slipway/internal/sim/machine"
 	"github.com/slipway/slipway/internal/sim/mirror"
+	"github.com/slipway/slipway/internal/sim/s3"
 	"github.com/slipway/slipway/internal/sim/vnet"
 )
 
@@ -60,6 +61,7 @@ type world struct {
 	t        *testing.T
 	network  *vnet.Network
 	mirror   *mirror.Mirror
+	storage  *s3.Server
 	clusters *kubernetes.Clusters
 	rescue   sync.Map // of the IDs whose next boot is the rescue system
 	servers  int64
@@ -69,11 +71,13 @@ func newWorld(t *testing.T) *world {
 	t.Parallel()
 	site, err := mirror.Start(mirror.Options{})
 	require.NoError(t, err)
+	storage, err := s3.Start()
+	require.NoError(t, err)
 	waits := latency.Default().AtSpeed(speed)
 	waits.NodeRoundTrip = 0
-	w := &world{t: t, network: vnet.New(nil), mirror: site, clusters: kubernetes.New(kubernetes.Options{Waits: waits, Speed: speed})}
+	w := &world{t: t, network: vnet.New(nil), mirror: site, storage: storage, clusters: kubernetes.New(kubernetes.Options{Waits: waits, Speed: speed})}
 	w.Fleet = machine.NewFleet(machine.Config{
-		Waits: waits, Speed: speed, Network: w.network, Mirror: site, Clusters: w.clusters,
+		Waits: waits, Speed: speed, Network: w.network, Mirror: site, S3Endpoint: storage.Endpoint, Clusters: w.clusters,
 		NextBoot: func(id int64) hetzner.Boot {
 			_, rescue := w.rescue.LoadAndDelete(id)
 			return hetzner.Boot{Rescue: rescue, SSHKeys: []string{loginKey.public}}
@@ -83,6 +87,7 @@ func newWorld(t *testing.T) *world {
 		w.Close()
 		w.clusters.Close()
 		require.NoError(t, site.Close())
+		require.NoError(t, storage.Close())
 	})
 	return w
 }

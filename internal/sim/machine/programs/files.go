@@ -89,15 +89,43 @@ func eachSource(p *shell.Process, operands []string, do func(source, target stri
 	return do(sources[0], target)
 }
 
+func checkDistinct(p *shell.Process, source, target string) error {
+	if p.Files.SameFile(source, target) {
+		return fmt.Errorf("%s and %s are the same file", source, target)
+	}
+	return nil
+}
+
 func mv(_ context.Context, p *shell.Process, opts shell.Options) error {
-	return eachSource(p, opts.Operands, p.Files.Rename)
+	return eachSource(p, opts.Operands, func(source, target string) error {
+		if err := checkDistinct(p, source, target); err != nil {
+			return err
+		}
+		return p.Files.Rename(source, target)
+	})
+}
+
+// cp leaves the mode of a target that exists.
+func cp(ctx context.Context, p *shell.Process, opts shell.Options) error {
+	return eachSource(p, opts.Operands, func(source, target string) error {
+		data, err := readInput(ctx, p, source)
+		if err := cmp.Or(err, checkDistinct(p, source, target)); err != nil {
+			return err
+		}
+		info, err := p.Files.Stat(source)
+		isNew := !p.Files.Exists(target)
+		if err := cmp.Or(err, writeOutput(ctx, p, target, data)); err != nil || !isNew {
+			return err
+		}
+		return p.Files.Chmod(target, info.Mode()&^p.Files.Umask)
+	})
 }
 
 func ln(_ context.Context, p *shell.Process, opts shell.Options) error {
-	if !opts.Has("s") {
-		return shell.NotModelled("hard links")
-	}
 	link := func(target, name string) error {
+		if !opts.Has("s") {
+			return p.Files.Link(target, name, opts.Has("f"))
+		}
 		if opts.Has("f") {
 			if err := p.Files.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err

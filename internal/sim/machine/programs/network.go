@@ -1,58 +1,15 @@
 package programs
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/slipway/slipway/internal/sim/machine/shell"
 	"github.com/slipway/slipway/internal/sim/machine/vfs"
-	"github.com/slipway/slipway/internal/sim/mirror"
 )
-
-const curlOptions = "f,fail g,globoff s,silent S,show-error L,location o,output= retry= connect-timeout= speed-limit= speed-time="
-
-// Exit statuses of curl.
-const (
-	curlUsage       = 2
-	curlNoHost      = 6
-	curlHTTPError   = 22
-	curlWriteFailed = 23
-)
-
-// curl plays the download wait for a distribution's files. A disk image's is part of writing it.
-func (m Machine) curl(ctx context.Context, p *shell.Process, opts shell.Options) error {
-	for _, name := range []string{"retry", "connect-timeout", "speed-limit", "speed-time"} {
-		if _, err := strconv.ParseUint(opts.Value(name), 10, 31); err != nil && opts.Has(name) {
-			return shell.Failf(curlUsage, "option --%s: expected a proper numerical parameter", name)
-		}
-	}
-	if len(opts.Operands) > 1 {
-		return shell.NotModelled("several URLs")
-	}
-	file, err := m.Mirror.Get(opts.Operands[0])
-	switch {
-	case errors.Is(err, mirror.ErrNotFound) && opts.Has("f"):
-		return shell.Failf(curlHTTPError, "(%d) The requested URL returned error: 404", curlHTTPError)
-	case errors.Is(err, mirror.ErrNotFound):
-		file.Body = []byte("404 page not found\n")
-	case err != nil:
-		return shell.Failf(curlNoHost, "(%d) Could not resolve host: a simulated machine reaches only the mirror", curlNoHost)
-	case file.Binary:
-		if err := shell.Sleep(ctx, m.Waits.Download); err != nil {
-			return err
-		}
-	}
-	if err := writeOutput(ctx, p, cmp.Or(opts.Value("o"), "-"), file.Body); err != nil {
-		return shell.Failf(curlWriteFailed, "(%d) Failure writing output to destination: %v", curlWriteFailed, err)
-	}
-	return nil
-}
 
 func (m Machine) ip(_ context.Context, p *shell.Process, opts shell.Options) error {
 	args := opts.Operands

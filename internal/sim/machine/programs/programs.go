@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway/slipway/internal/sim/latency"
 	"github.com/slipway/slipway/internal/sim/machine/shell"
+	"github.com/slipway/slipway/internal/sim/machine/vfs"
 	"github.com/slipway/slipway/internal/sim/mirror"
 )
 
@@ -29,9 +30,12 @@ type Machine struct {
 	Waits       latency.Profile
 	Speed       float64
 	Mirror      *mirror.Mirror
+	S3Endpoint  string
 	Interfaces  func() []Interface
 	DiscardDisk func()
 	Reboot      func()
+	// Partition returns the files on a device. It is nil while the disk is in use.
+	Partition func(device string) (vfs.View, error)
 }
 
 // All returns the programs for one boot, by name.
@@ -43,11 +47,14 @@ func All(m Machine) map[string]shell.Program {
 		"blkdiscard": shell.Command("f,force", 1, m.blkdiscard),
 		"cat":        shell.Command("", 0, cat),
 		"chmod":      shell.Command("", 2, chmod),
-		"curl":       shell.Command(curlOptions, 1, m.curl),
+		"cp":         shell.Command("f", 2, cp),
+		"curl":       shell.Command(curlOptions, 0, m.curl),
+		"date":       shell.Command("u", 1, date),
 		"dd":         shell.Command("", 0, dd),
 		"flock":      shell.Command("+", 2, new(locks).flock),
-		"grep":       shell.Command("q,quiet v F E x s", 1, grep),
+		"grep":       shell.Command("q,quiet v F E x s o", 1, grep),
 		"gzip":       shell.Command(decompressOptions, 0, decompress(gunzip)),
+		"head":       shell.Command("n= c=", 0, head),
 		"hostname":   shell.Command("", 0, hostname),
 		"install":    shell.Command("d D m,mode=", 1, install),
 		"ip":         shell.Command("o 4", 1, m.ip),
@@ -55,21 +62,27 @@ func All(m Machine) map[string]shell.Program {
 		"mkdir":      shell.Command("p m=", 1, mkdir),
 		"mkfifo":     shell.Command("", 1, mkfifo),
 		"modprobe":   shell.Command("a", 1, modprobe),
+		"mount":      shell.Command("o=", 2, m.mount),
 		"mv":         shell.Command("f", 2, mv),
+		"od":         shell.Command("A= t= v", 0, od),
 		"qemu-img":   shell.Command("f= O=", 3, qemuImg),
 		"rm":         shell.Command("f r,R", 0, rm),
 		"sed":        shell.Command("i E,r", 1, sed),
 		"sh":         shell.Bash,
 		"sha256sum":  shell.Command("c,check quiet status", 0, sha256sum),
 		"sleep":      shell.Command("", 1, m.sleep),
+		"sort":       shell.Command("r u", 0, sortLines),
+		"stat":       shell.Command("c=", 1, stat),
 		"stty":       shell.Command("", 1, stty),
 		"sudo":       shell.Command("+n", 1, sudo),
 		"sync":       shell.Command("", 0, syncFiles),
 		"sysctl":     shell.Command("w q", 1, sysctl),
-		"tail":       shell.Command("n=", 0, tail),
+		"tail":       shell.Command("n= c=", 0, tail),
 		"tar":        shell.Command("x z f= C= strip-components= no-same-owner", 0, untar),
 		"tee":        shell.Command("a", 0, tee),
 		"touch":      shell.Command("", 1, touch),
+		"tr":         shell.Command("d", 1, tr),
+		"umount":     shell.Command("", 1, umount),
 		"xz":         shell.Command(decompressOptions, 0, decompress(unxz)),
 		"zincati":    m.zincati,
 		"zstd":       shell.Command(decompressOptions, 0, decompress(unzstd)),

@@ -9,8 +9,6 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/slipway/slipway/internal/sim/machine/shell"
@@ -37,19 +35,6 @@ func tee(ctx context.Context, p *shell.Process, opts shell.Options) error {
 	}
 	_, err := io.Copy(io.MultiWriter(outputs...), p.Stdin)
 	return err
-}
-
-func tail(ctx context.Context, p *shell.Process, opts shell.Options) error {
-	count, err := strconv.ParseUint(cmp.Or(opts.Value("n"), "10"), 10, 31)
-	if err != nil {
-		return shell.NotModelled("-n " + opts.Value("n"))
-	}
-	data, err := readInput(ctx, p, opts.Operands...)
-	if err != nil {
-		return err
-	}
-	lines := slices.Collect(strings.Lines(string(data)))
-	return p.Printf("%s", strings.Join(lines[max(0, len(lines)-int(count)):], ""))
 }
 
 // basicOperators are plain characters in a basic regular expression, and operators after a backslash.
@@ -102,8 +87,26 @@ func grep(ctx context.Context, p *shell.Process, opts shell.Options) error {
 		return shell.Exit(1)
 	case opts.Has("q"):
 		return nil
+	case len(opts.Operands) > 2:
+		return shell.NotModelled("printing from several files")
+	case opts.Has("o"):
+		return p.Printf("%s", matchingParts(selected, pattern))
 	}
 	return p.Printf("%s\n", strings.TrimSuffix(selected, "\n"))
+}
+
+// matchingParts puts each match of a valid pattern on a line of its own.
+func matchingParts(text, pattern string) (parts string) {
+	re := regexp.MustCompile(pattern)
+	re.Longest()
+	for line := range strings.SplitSeq(text, "\n") {
+		for _, part := range re.FindAllString(line, -1) {
+			if part != "" {
+				parts += part + "\n"
+			}
+		}
+	}
+	return parts
 }
 
 func sha256sum(ctx context.Context, p *shell.Process, opts shell.Options) error {

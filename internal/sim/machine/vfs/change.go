@@ -50,6 +50,26 @@ func (v View) Symlink(target, name string) error {
 	return v.create("symlink", name, &node{mode: fs.ModeSymlink | 0o777, target: target})
 }
 
+// Link gives a file a second name, which must be free unless it is to be replaced.
+func (v View) Link(oldName, newName string, replace bool) error {
+	return v.existing("link", oldName, false, func(from entry) error {
+		to, err := v.resolveLocked(newName, false)
+		switch {
+		case err != nil:
+			return err
+		case from.node.mode.IsDir():
+			return syscall.EPERM
+		case to.node != nil && (!replace || to == from || to.node.mode.IsDir()):
+			return syscall.EEXIST
+		}
+		if err := v.permit(to.parent, Write); err != nil {
+			return err
+		}
+		to.parent.children[to.name] = from.node
+		return nil
+	})
+}
+
 // Mkfifo makes a named pipe.
 func (v View) Mkfifo(name string, perm fs.FileMode) error {
 	return v.Mknod(name, fs.ModeNamedPipe|perm, newFIFO().open)
@@ -71,6 +91,9 @@ func (v View) Remove(name string) error {
 }
 
 func (v View) unlink(e entry) error {
+	if e.node.covered != nil {
+		return syscall.EBUSY
+	}
 	if err := v.permit(e.parent, Write); err != nil {
 		return err
 	}

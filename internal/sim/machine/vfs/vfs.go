@@ -36,6 +36,8 @@ type node struct {
 	children map[string]*node
 	target   string
 	device   Device
+	// covered is what a mount hides.
+	covered *node
 }
 
 type tree struct {
@@ -154,6 +156,16 @@ func (v View) Access(name string, want Permission) error {
 
 // Exists reports whether a path leads to a file.
 func (v View) Exists(name string) bool { return v.Access(name, 0) == nil }
+
+// SameFile reports whether two names are links of one file.
+func (v View) SameFile(a, b string) bool {
+	return v.existing("stat", a, false, func(first entry) error {
+		if second, err := v.resolveLocked(b, false); err != nil || second.node != first.node {
+			return fs.ErrNotExist
+		}
+		return nil
+	}) == nil
+}
 
 // Stat describes a file, following a symbolic link.
 func (v View) Stat(name string) (Info, error) { return v.stat(name, true) }
