@@ -88,6 +88,11 @@ func TestFaultsReachThePartThatTheyAreAbout(t *testing.T) {
 	_, err := client(world, world.Settings.Token).Server.All(t.Context())
 	require.True(t, hcloud.IsError(err, hcloud.ErrorCodeForbidden), err)
 
+	const badRelease = "bad-release:server=*-web-1,version=v1.36.3+k3s1"
+	require.NoError(t, world.Inject(badRelease))
+	require.NoError(t, world.Lift(badRelease))
+	require.Error(t, world.Lift(badRelease))
+
 	require.NoError(t, world.Inject("missing-download:file=catalog.yaml"))
 	_, err = world.Mirror.Get(world.Settings.Catalog)
 	require.Error(t, err)

@@ -1,18 +1,26 @@
-package kubernetes
+package kubernetes_test
 
 import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
+	"github.com/slipway/slipway/internal/sim/kubernetes"
 )
 
 func TestKuredReadsItsFlags(t *testing.T) {
-	check := func(flags string) error {
-		return checkKured(process{args: strings.Fields("/usr/bin/kured " + flags), env: map[string]string{"KURED_NODE_ID": "a"}})
+	w := newWorld(t, kubernetes.K3s).found()
+	w.applySecret(cloudToken)
+	w.install("cloud-controller")
+	apply := func(flags string) {
+		w.apply(strings.Replace(w.read("../mirror/manifests/kured.yaml"), "reboot-required]", "reboot-required, "+flags+"]", 1))
 	}
-	require.NoError(t, check("--reboot-days=sat,Su --start-time 2:00 --end-time=5am --time-zone=Europe/Berlin --lock-ttl=1h --annotate-nodes"))
-	for _, bad := range []string{"--window=1", "--lock-ttl=30", "--reboot-days=sat-sun", "--end-time=24:00", "--time-zone=Berlin"} {
-		require.Error(t, check(bad), bad)
+	for flag, want := range map[string]string{
+		"--window=1": "unknown flag", "--lock-ttl=30": "missing unit", "--reboot-days=sat-sun": "invalid weekday",
+		"'--end-time=24:00'": "invalid time", "--time-zone=Berlin": "unknown time zone",
+	} {
+		apply(flag)
+		w.awaitStuck("kured", want)
 	}
+	apply("'--reboot-days=sat,Su', --start-time, '2:00', --end-time=5am, --time-zone=Europe/Berlin, --lock-ttl=1h")
+	w.awaitRollout(1)
 }

@@ -128,15 +128,6 @@ func (m *Machine) WriteFile(name string, content []byte) error {
 	return files.Install(name, content, 0o600)
 }
 
-// Glob returns the paths in a directory of the system that booted last whose names match a pattern.
-func (m *Machine) Glob(dir, pattern string) []string {
-	files, err := m.files()
-	if err != nil {
-		return nil
-	}
-	return files.Glob(dir, pattern)
-}
-
 // AgeCertificates makes the machine's leaf certificates expire after so long. Only the files change.
 func (m *Machine) AgeCertificates(left time.Duration) error {
 	system, err := m.system()

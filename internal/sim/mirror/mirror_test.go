@@ -45,7 +45,7 @@ func TestCatalogCoversTheBuiltInOne(t *testing.T) {
 		got := served.Distributions[name]
 		require.Subset(t, got.Releases, want.Releases)
 		require.Equal(t, want.Releases[0], got.Releases[0])
-		require.Subset(t, slices.Sorted(maps.Keys(got.Files)), slices.Sorted(maps.Keys(want.Files)))
+		require.Equal(t, slices.Sorted(maps.Keys(want.Files)), slices.Sorted(maps.Keys(got.Files)))
 	}
 	for name, want := range builtIn.Images {
 		require.Equal(t, want.Family, served.Images[name].Family, name)
