@@ -4,6 +4,7 @@ package activities
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"go.temporal.io/sdk/activity"
 
@@ -23,6 +24,8 @@ type Activities struct {
 
 	projects cloud.Projects
 	door     *access.Door
+	// leases holds a *lease for each cluster and term.
+	leases sync.Map
 }
 
 // New returns the activities of a worker.
@@ -42,8 +45,23 @@ type InCluster struct {
 	ControlPlanes []state.Node  `json:"controlPlanes"`
 }
 
-// hetzner opens the cluster's share of its project.
+// hetzner opens the cluster's share of its project, for the engine in charge.
 func (a *Activities) hetzner(ctx context.Context, c state.Cluster) (cloud.Cluster, error) {
+	if err := a.fence(ctx, c); err != nil {
+		return cloud.Cluster{}, err
+	}
+	return a.unfenced(ctx, c)
+}
+
+// login is the way to a node, for the engine in charge.
+func (a *Activities) login(ctx context.Context, in OnNode) (access.Login, error) {
+	if err := a.fence(ctx, in.Cluster); err != nil {
+		return access.Login{}, err
+	}
+	return access.To(a.key, in.Cluster, in.Node)
+}
+
+func (a *Activities) unfenced(ctx context.Context, c state.Cluster) (cloud.Cluster, error) {
 	project, err := a.projects.Open(a.key, c.Settings)
 	cluster := project.Cluster(c)
 	cluster.Repeat = activity.GetInfo(ctx).Attempt > 1
@@ -52,6 +70,9 @@ func (a *Activities) hetzner(ctx context.Context, c state.Cluster) (cloud.Cluste
 
 // inside calls use with a session through any control plane that answers.
 func (a *Activities) inside(ctx context.Context, in InCluster, use func(*access.Session) error) error {
+	if err := a.fence(ctx, in.Cluster); err != nil {
+		return err
+	}
 	session, err := a.door.Any(ctx, in.Cluster, in.ControlPlanes)
 	if err != nil {
 		return fmt.Errorf("no control plane answers: %w", err)
@@ -61,7 +82,10 @@ func (a *Activities) inside(ctx context.Context, in InCluster, use func(*access.
 }
 
 // through calls use with a session through one control plane, which need not be ready yet.
-func (a *Activities) through(c state.Cluster, controlPlane state.Node, use func(*access.Session) error) error {
+func (a *Activities) through(ctx context.Context, c state.Cluster, controlPlane state.Node, use func(*access.Session) error) error {
+	if err := a.fence(ctx, c); err != nil {
+		return err
+	}
 	session, err := a.door.Through(c, controlPlane)
 	if err != nil {
 		return err

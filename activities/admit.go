@@ -15,9 +15,10 @@ import (
 // Application is a request for a new cluster, as anyone with access to Temporal may have typed it.
 type Application struct {
 	// Name is the one in the workflow's ID.
-	Name     string          `json:"name"`
-	File     json.RawMessage `json:"file"`
-	Settings state.Settings  `json:"settings,omitzero"`
+	Name     string                   `json:"name"`
+	File     json.RawMessage          `json:"file"`
+	Settings state.Settings           `json:"settings,omitzero"`
+	Secrets  map[string]secret.Sealed `json:"secrets,omitempty"`
 }
 
 // Admit checks a cluster file and gives the cluster its ID.
@@ -39,7 +40,7 @@ func (a *Activities) Admit(_ context.Context, in Application) (state.Cluster, er
 			return state.Cluster{}, fault.Permanentf("Restart the worker with a token, or use the output of `slipway seal` as the input.", "the worker has %w", err)
 		}
 	}
-	return state.Cluster{ID: secret.Random(16), Spec: desired, Settings: in.Settings, Ranges: state.DefaultRanges()}, nil
+	return state.Cluster{ID: secret.Random(16), Spec: desired, Settings: in.Settings, Secrets: in.Secrets, Ranges: state.DefaultRanges()}, nil
 }
 
 // GenerateKeys makes the cluster's keys, certificate authorities and join tokens, sealed.

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/slipway/slipway/internal/access"
+	"github.com/slipway/slipway/internal/backup"
 	"github.com/slipway/slipway/internal/distro"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/nodeos"
@@ -21,10 +22,13 @@ import (
 // scriptAttempts is how often a script may fail on one server before the server is blamed.
 const scriptAttempts = 3
 
+// These jobs run once in a node's life, and again after a restore has wiped it.
+const prepareJob, startJob = "prepare", "start"
+
 // FirstLogin waits for the node to boot and replaces the host key that stood in user_data.
 // It returns the name of the private interface.
 func (a *Activities) FirstLogin(ctx context.Context, in OnNode) (private string, err error) {
-	login, err := access.To(a.key, in.Cluster, in.Node)
+	login, err := a.login(ctx, in)
 	if err != nil {
 		return "", err
 	}
@@ -60,12 +64,12 @@ func (a *Activities) PrepareNode(ctx context.Context, in OnNode) error {
 	if err != nil {
 		return err
 	}
-	login, err := access.To(a.key, in.Cluster, in.Node)
+	login, err := a.login(ctx, in)
 	if err != nil {
 		return err
 	}
 	setup := d.Setup(in.Node, in.Cluster.Pins.Files[in.Cluster.Machine(in.Node).Arch])
-	return onHost(ctx, login.Target, func(host *remote.Host) error { return host.Job(ctx, "prepare", nodeos.Prepare(login.OS, setup)) })
+	return onHost(ctx, login.Target, func(host *remote.Host) error { return host.Job(ctx, prepareJob, nodeos.Prepare(login.OS, setup)) })
 }
 
 // Admission lets a node into its cluster.
@@ -74,6 +78,8 @@ type Admission struct {
 	Marks state.Marks `json:"marks"`
 	// Via is a control plane that is in the cluster. For the founder it is the node itself.
 	Via state.Node `json:"via"`
+	// Restore has the founder start from the snapshot that was staged on it.
+	Restore bool `json:"restore,omitempty"`
 }
 
 func (in Admission) founds() bool { return in.Via.Name == in.Node.Name }
@@ -88,16 +94,23 @@ func (a *Activities) StartNode(ctx context.Context, in Admission) error {
 	if in.founds() {
 		member.Via = ""
 	}
+	if in.Restore {
+		member.Snapshot = backup.Staged
+	}
 	start, err := d.Start(member, &secret.Opener{Key: a.key})
 	if err != nil {
 		return err
 	}
-	login, err := access.To(a.key, in.Cluster, in.Node)
+	upkeep, err := a.upkeep(in.OnNode)
+	if err != nil {
+		return err
+	}
+	login, err := a.login(ctx, in.OnNode)
 	if err != nil {
 		return err
 	}
 	return onHost(ctx, login.Target, func(host *remote.Host) error {
-		return host.Job(ctx, "start", script.Join(nodeos.SetHostAddress(state.APIName, in.Node.APIAddress), start))
+		return host.Job(ctx, startJob, script.Join(nodeos.SetHostAddress(state.APIName, in.Node.APIAddress), upkeep, start))
 	})
 }
 
@@ -109,7 +122,7 @@ func (a *Activities) PointAtAPI(ctx context.Context, in OnNode) error {
 
 // query runs a short script on a node that should be up.
 func (a *Activities) query(ctx context.Context, in OnNode, s script.Script) (string, error) {
-	login, err := access.To(a.key, in.Cluster, in.Node)
+	login, err := a.login(ctx, in)
 	if err != nil {
 		return "", err
 	}
@@ -121,6 +134,49 @@ func (a *Activities) query(ctx context.Context, in OnNode, s script.Script) (str
 	return host.Query(ctx, s)
 }
 
+// askEach runs a short script on each node. It returns the answers by node, and one failure if there was any.
+func (a *Activities) askEach(ctx context.Context, c state.Cluster, nodes []state.Node, question func(state.Node) script.Script) (map[string]string, error) {
+	answers := map[string]string{}
+	var mu sync.Mutex
+	questions := limited()
+	for _, node := range nodes {
+		questions.Go(func() error {
+			answer, err := a.query(ctx, OnNode{c, node}, question(node))
+			if err != nil {
+				return fmt.Errorf("%s: %w", node.Name, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			answers[node.Name] = answer
+			return nil
+		})
+	}
+	return answers, questions.Wait()
+}
+
+// Task is work on a node of a living cluster.
+type Task struct {
+	OnNode
+	// Operation is the ID of the operation's run. It makes the work happen once in that.
+	Operation string `json:"operation"`
+}
+
+// work runs a job on a node that should be up. One that keeps failing is the node's to explain.
+func (a *Activities) work(ctx context.Context, in Task, name string, s script.Script) error {
+	login, err := a.login(ctx, in.OnNode)
+	if err != nil {
+		return err
+	}
+	host, err := remote.Dial(ctx, login.Target)
+	if err != nil {
+		return err
+	}
+	defer host.Close()
+	return blameScript(ctx, host.Job(ctx, name+"-"+in.Operation, s), lookAdvice)
+}
+
+const lookAdvice = "Read the output above, and look closer with `slipway ssh`."
+
 // onHost logs in, waiting for a boot if need be, and sorts out who is to blame if work fails.
 func onHost(ctx context.Context, target remote.Target, work func(*remote.Host) error) error {
 	host, err := remote.Await(ctx, target)
@@ -128,13 +184,16 @@ func onHost(ctx context.Context, target remote.Target, work func(*remote.Host) e
 		return fault.BadNodef("Check that this machine can reach port 22 of Hetzner servers, and that the image boots there.", "SSH: %w", err)
 	}
 	defer host.Close()
-	err = work(host)
+	return blameScript(ctx, work(host), inspectAdvice)
+}
+
+func blameScript(ctx context.Context, err error, advice string) error {
 	exit, scriptFailed := errors.AsType[*remote.ExitError](err)
 	switch {
 	case scriptFailed && exit.Status == script.ExitChecksum:
 		return fault.Permanentf("Nothing of it was run. Check the hash in the cluster file or the catalog, and the site that serves the file.", "a download is not the published one: %s", exit.Output)
 	case scriptFailed && activity.GetInfo(ctx).Attempt >= scriptAttempts:
-		return fault.BadNodef(inspectAdvice, "%w", err)
+		return fault.BadNodef(advice, "%w", err)
 	}
 	return err
 }

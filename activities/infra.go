@@ -13,7 +13,7 @@ func (a *Activities) EnsureNetwork(ctx context.Context, c state.Cluster) (int64,
 	if err != nil {
 		return 0, err
 	}
-	return hetzner.EnsureNetwork(ctx, c.Ranges, c.Pins.Zone, a.key.Fingerprint())
+	return hetzner.EnsureNetwork(ctx, c.Ranges, c.Pins.Zone, c.Charge.Owner(a.key))
 }
 
 // Firewall names a role's firewall.
@@ -72,6 +72,8 @@ func (a *Activities) EnsureLoadBalancer(ctx context.Context, c state.Cluster) (s
 type Layout struct {
 	Cluster state.Cluster `json:"cluster"`
 	Nodes   []state.Node  `json:"nodes"`
+	// OnlyMarks mends no more than labels, names and protection.
+	OnlyMarks bool `json:"onlyMarks,omitempty"`
 }
 
 // Mend makes the cluster's resources at Hetzner as it says, and reports whether that may have revived it.
@@ -80,9 +82,12 @@ func (a *Activities) Mend(ctx context.Context, in Layout) (mayRevive bool, err e
 	if err != nil {
 		return false, err
 	}
-	found, err := hetzner.Inspect(ctx, in.Cluster, in.Nodes, a.key.Fingerprint())
+	found, err := hetzner.Inspect(ctx, in.Cluster, in.Nodes, in.Cluster.Charge.Owner(a.key))
 	if err != nil {
 		return false, err
+	}
+	if in.OnlyMarks {
+		found = found.Marks()
 	}
 	return found.MayRevive() || hetzner.Repeat, found.Mend(ctx)
 }
@@ -102,7 +107,7 @@ func (a *Activities) CheckToken(ctx context.Context, c state.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if err := hetzner.CheckOwner(ctx, a.key.Fingerprint()); err != nil {
+	if err := hetzner.CheckOwner(ctx, c.Charge.Owner(a.key)); err != nil {
 		return err
 	}
 	return hetzner.CheckToken(ctx)

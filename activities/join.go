@@ -40,14 +40,14 @@ func (a *Activities) OpenJoin(ctx context.Context, in InCluster) (via state.Node
 // AwaitJoined waits for a control plane's own API, or for a worker to register.
 func (a *Activities) AwaitJoined(ctx context.Context, in Admission) error {
 	if in.Node.IsControlPlane() {
-		return a.blameNode(ctx, in.OnNode, a.through(in.Cluster, in.Node, func(s *access.Session) error { return s.AwaitAPI(ctx) }))
+		return a.AwaitAPI(ctx, in.OnNode)
 	}
-	return a.blameNode(ctx, in.OnNode, a.through(in.Cluster, in.Via, func(s *access.Session) error { return s.AwaitRegistered(ctx, in.Node.Name) }))
+	return a.blameNode(ctx, in.OnNode, a.through(ctx, in.Cluster, in.Via, func(s *access.Session) error { return s.AwaitRegistered(ctx, in.Node.Name) }))
 }
 
 // AwaitReady waits until the node takes pods, and labels it.
 func (a *Activities) AwaitReady(ctx context.Context, in Admission) error {
-	return a.blameNode(ctx, in.OnNode, a.through(in.Cluster, in.Via, func(s *access.Session) error {
+	return a.blameNode(ctx, in.OnNode, a.through(ctx, in.Cluster, in.Via, func(s *access.Session) error {
 		if err := s.AwaitReady(ctx, in.Node.Name, in.Node.ServerID); err != nil {
 			return err
 		}
@@ -64,7 +64,11 @@ func (a *Activities) blameNode(ctx context.Context, in OnNode, err error) error 
 	if logErr != nil {
 		log = "its log cannot be read: " + logErr.Error()
 	}
-	return fault.BadNodef(inspectAdvice, "%w\n%s", err, log)
+	advice := inspectAdvice
+	if in.Node.Phase == state.Ready {
+		advice = lookAdvice
+	}
+	return fault.BadNodef(advice, "%w\n%s", err, log)
 }
 
 func (a *Activities) nodeLog(ctx context.Context, in OnNode) (string, error) {
@@ -73,4 +77,14 @@ func (a *Activities) nodeLog(ctx context.Context, in OnNode) (string, error) {
 		return "", err
 	}
 	return a.query(ctx, in, nodeos.Log(d.Unit(in.Node)))
+}
+
+// AwaitAPI waits for a control plane's own API.
+func (a *Activities) AwaitAPI(ctx context.Context, in OnNode) error {
+	return a.blameNode(ctx, in, a.through(ctx, in.Cluster, in.Node, func(s *access.Session) error { return s.AwaitAPI(ctx) }))
+}
+
+// CheckAPI fails if no control plane answers.
+func (a *Activities) CheckAPI(ctx context.Context, in InCluster) error {
+	return a.inside(ctx, in, func(*access.Session) error { return nil })
 }

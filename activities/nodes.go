@@ -78,7 +78,10 @@ type Eviction struct {
 
 // Drain moves a node's pods off it.
 func (a *Activities) Drain(ctx context.Context, in Eviction) error {
-	err := a.inside(ctx, in.InCluster, func(s *access.Session) error { return s.Drain(ctx, in.Node, in.Force, reporter(ctx)) })
+	return explainBlock(a.inside(ctx, in.InCluster, func(s *access.Session) error { return s.Drain(ctx, in.Node, in.Force, reporter(ctx)) }))
+}
+
+func explainBlock(err error) error {
 	if _, blocked := errors.AsType[*kube.Blocked](err); blocked {
 		return fault.Permanentf("The node stays and takes pods again. Make room or relax what blocks it and try again, or pass --force.", "%w", err)
 	}

@@ -10,15 +10,6 @@ import (
 	"github.com/slipway/slipway/internal/state"
 )
 
-// CheckOwner refuses a cluster that another engine is in charge of.
-func (a *Activities) CheckOwner(ctx context.Context, c state.Cluster) error {
-	hetzner, err := a.hetzner(ctx, c)
-	if err != nil {
-		return err
-	}
-	return hetzner.CheckOwner(ctx, a.key.Fingerprint())
-}
-
 // CheckUnprotected refuses a cluster whose labels say that it is protected.
 func (a *Activities) CheckUnprotected(ctx context.Context, c state.Cluster) error {
 	hetzner, err := a.hetzner(ctx, c)

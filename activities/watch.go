@@ -8,40 +8,58 @@ import (
 	"github.com/slipway/slipway/internal/kube"
 	"github.com/slipway/slipway/internal/monitor"
 	"github.com/slipway/slipway/internal/state"
-	"github.com/slipway/slipway/internal/timing"
 )
 
 // Vigil is an idle cluster to watch.
 type Vigil struct {
 	Record state.Record   `json:"record"`
 	Health monitor.Health `json:"health"`
+	Audit  monitor.Audit  `json:"audit"`
 	// RestUntil is when the cluster may next do something for itself.
 	RestUntil time.Time `json:"restUntil,omitzero"`
 }
 
-// Watch returns only when there is news, so an idle cluster adds nothing to its history. It asks Hetzner nothing.
+// Watch returns only when there is news, so an idle cluster adds next to nothing to its history.
 func (a *Activities) Watch(ctx context.Context, in Vigil) (monitor.Report, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	m := monitor.New(&in.Record, in.Health)
 	w := watcher{door: a.door, record: &in.Record, pods: m.NeedsPods()}
 	defer w.close()
-	for {
-		snapshot, err := w.look(ctx)
+	audits := a.audits(ctx, in)
+	report := monitor.Report{Health: in.Health}
+	for pause := time.After(0); ; {
+		select {
+		case <-ctx.Done():
+		case audit := <-audits:
+			report.Renew = len(audit.Expiring) > 0 && audit.Deposed == "" && !time.Now().Before(in.RestUntil)
+			if report.Renew || audit.Differs(in.Audit) {
+				report.Audit = &audit
+			}
+		case <-pause:
+			if in.Audit.Deposed == "" {
+				report, pause = a.look(ctx, &w, m, in.RestUntil), time.After(in.Record.Cluster.Settings.Timing().Look)
+			}
+		}
 		if ctx.Err() != nil {
 			return monitor.Report{}, ctx.Err()
 		}
-		var report monitor.Report
-		if err != nil {
-			report = m.Blind(a.key.Redact(err.Error()))
-		} else if report = m.See(snapshot, time.Now()); time.Now().Before(in.RestUntil) {
-			report.Repair, report.Resize = nil, nil
-		}
-		if report.Repair != nil || report.Resize != nil || report.Health.Differs(in.Health) {
+		if report.Repair != nil || report.Resize != nil || report.Audit != nil || report.Health.Differs(in.Health) {
 			return report, nil
 		}
-		if err := timing.Sleep(ctx, in.Record.Cluster.Settings.Timing().Look); err != nil {
-			return monitor.Report{}, err
-		}
 	}
+}
+
+func (a *Activities) look(ctx context.Context, w *watcher, m *monitor.Monitor, restUntil time.Time) monitor.Report {
+	snapshot, err := w.look(ctx)
+	if err != nil {
+		return m.Blind(a.key.Redact(err.Error()))
+	}
+	report := m.See(snapshot, time.Now())
+	if time.Now().Before(restUntil) {
+		report.Repair, report.Resize = nil, nil
+	}
+	return report
 }
 
 // watcher keeps one session for as long as it works.

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientauth "k8s.io/client-go/pkg/apis/clientauthentication/v1"
-	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/slipway/slipway/internal/environment"
 	"github.com/slipway/slipway/internal/kubeconfig"
@@ -25,56 +24,8 @@ const (
 	credentialLifetime = time.Hour
 )
 
-func (a *app) kubeconfigCommand() *cobra.Command {
-	var expires time.Duration
-	var merge bool
-	cmd := &cobra.Command{
-		Use:   "kubeconfig NAME",
-		Short: "Print a kubeconfig for a cluster",
-		Long: `Print a kubeconfig for a cluster. kubectl gets a one-hour certificate for it by running slipway.
-With --expires it holds a certificate of its own instead, works on any machine, and cannot be revoked.`,
-		Example: `  slipway kubeconfig prod --merge
-  slipway kubeconfig prod --expires 8h > prod.kubeconfig`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("expires") && expires <= 0 {
-				return badInput{errors.New("--expires must be a time ahead, such as 8h")}
-			}
-			return a.printKubeconfig(cmd.Context(), args[0], expires, merge)
-		},
-	}
-	cmd.Flags().DurationVar(&expires, "expires", 0, "make a standalone file that is valid this long")
-	cmd.Flags().BoolVar(&merge, "merge", false, "add the entry to your kubeconfig instead of printing it")
-	cmd.MarkFlagsMutuallyExclusive("expires", "merge")
-	return cmd
-}
-
-func (a *app) printKubeconfig(ctx context.Context, name string, expires time.Duration, merge bool) error {
-	_, record, err := a.openRecord(ctx, name)
-	if err != nil {
-		return err
-	}
-	entry, err := a.kubeconfigEntry(&record, expires)
-	if err != nil {
-		return err
-	}
-	if merge {
-		merged, err := kubeconfig.Merge(ctx, entry)
-		if err != nil {
-			return err
-		}
-		return report(a, merged, func(p *page) { p.line("Context %s is in %s.", merged.Context, merged.Path) })
-	}
-	text, err := entry.File(a.output == jsonFormat)
-	if err != nil {
-		return err
-	}
-	_, err = a.Out.Write(text)
-	return err
-}
-
-// kubeconfigEntry makes a standalone entry that expires, or with zero, one that renews itself from a local copy.
-func (a *app) kubeconfigEntry(record *state.Record, expires time.Duration) (kubeconfig.Entry, error) {
+// kubeconfigEntry has no user yet.
+func (a *app) kubeconfigEntry(record *state.Record) (kubeconfig.Entry, error) {
 	c := record.Cluster
 	if !record.Founder.Founded {
 		return kubeconfig.Entry{}, fmt.Errorf("cluster %s has no API yet. `slipway status %[1]s` shows how far it is", c.Spec.Name)
@@ -84,19 +35,21 @@ func (a *app) kubeconfigEntry(record *state.Record, expires time.Duration) (kube
 		return kubeconfig.Entry{}, err
 	}
 	entry := kubeconfig.Entry{Name: c.Spec.Name, ID: c.ID, Server: workflows.Endpoint(c), ServerCA: c.Keys.ServerCA}
-	if entry.Proxy, err = key.Open(c.Settings.Proxy); err != nil {
-		return entry, err
-	}
-	if expires > 0 {
-		admin, _, err := state.IssueAdmin(key, c.Keys.ClientCA, adminUser, expires)
-		entry.User = &api.AuthInfo{ClientCertificateData: []byte(admin.Public), ClientKeyData: []byte(admin.Private)}
+	entry.Proxy, err = key.Open(c.Settings.Proxy)
+	return entry, err
+}
+
+// renewingEntry gets its certificates from a local copy of the record.
+func (a *app) renewingEntry(record *state.Record) (kubeconfig.Entry, error) {
+	entry, err := a.kubeconfigEntry(record)
+	if err != nil {
 		return entry, err
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return entry, err
 	}
-	entry.User = kubeconfig.Plugin(self, a.home, c.ID)
+	entry.User = kubeconfig.Plugin(self, a.home, entry.ID)
 	return entry, a.keepLocalCopy(record)
 }
 
@@ -116,7 +69,7 @@ func (a *app) merge(ctx context.Context, c cluster) (kubeconfig.Merged, error) {
 	if err != nil {
 		return kubeconfig.Merged{}, err
 	}
-	entry, err := a.kubeconfigEntry(&memory.Record, 0)
+	entry, err := a.renewingEntry(&memory.Record)
 	if err != nil {
 		return kubeconfig.Merged{}, err
 	}

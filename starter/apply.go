@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 	"github.com/slipway/slipway/workflows"
 )
@@ -33,7 +32,7 @@ moves the API's address or undoes a scale.`,
 }
 
 func (a *app) apply(ctx context.Context, flags createFlags, force bool) error {
-	desired, err := a.readFile(*flags.file)
+	desired, err := a.loadFile(*flags.file)
 	if err != nil {
 		return err
 	}
@@ -54,7 +53,7 @@ func (a *app) apply(ctx context.Context, flags createFlags, force bool) error {
 	if record.Cluster.ID == "" {
 		return a.launch(ctx, desired, record.Cluster.Settings, flags)
 	}
-	in, err := newInput(desired, state.Settings{})
+	in, err := desired.input(state.Settings{})
 	if err != nil {
 		return err
 	}
@@ -63,7 +62,7 @@ func (a *app) apply(ctx context.Context, flags createFlags, force bool) error {
 }
 
 // approve shows the plan, and returns its hazards once the user has agreed to them.
-func (a *app) approve(ctx context.Context, record state.Record, desired spec.Cluster, force bool) (hazards []string, err error) {
+func (a *app) approve(ctx context.Context, record state.Record, desired clusterFile, force bool) (hazards []string, err error) {
 	summary, err := a.planFile(ctx, record, desired, force)
 	if err != nil {
 		return nil, err

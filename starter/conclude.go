@@ -26,14 +26,25 @@ func (a *app) conclude(ctx context.Context, c cluster, status workflows.Status) 
 		err = errors.New(explainFailure(status))
 	case last.Gone:
 		lines = append([]string{fmt.Sprintf("Cluster %s is deleted.", status.Name)}, listKept(last.Kept)...)
+	case last.Kind == workflows.BackupOperation:
+		return report(a, last.Backup, func(p *page) { p.line("Backup %s is on %s.", last.Backup.Name, whereabouts(*last.Backup)) })
+	case last.Released:
+		lines = []string{fmt.Sprintf("Cluster %s has been handed over, and is no longer on record under that name.", status.Name)}
+	case last.Kind == workflows.UpgradeOperation:
+		lines = []string{fmt.Sprintf("The upgrade of %s is done after %s: %s.", status.Name, took, describeUpgrade(last))}
+	case last.Kind == workflows.TakeOverOperation:
+		lines = append([]string{fmt.Sprintf("This engine is in charge of cluster %s: %s.", status.Name, describeSize(status))}, a.offerAccess(ctx, c)...)
 	case last.Kind == workflows.CreateOperation:
 		lines = append([]string{fmt.Sprintf("Cluster %s is running after %s.", status.Name, took)}, a.offerAccess(ctx, c)...)
 	default:
 		lines = []string{fmt.Sprintf("The %s is done after %s: %s.", title(status.Name, last), took, describeSize(status))}
 	}
+	if last.Backup != nil {
+		lines = append(lines, "What it replaced is in backup "+last.Backup.Name+".")
+	}
 	if last.Gone {
 		a.withdrawAccess(ctx, status.ID)
-	} else if last.Kind != workflows.CreateOperation && status.Phase != state.Failed {
+	} else if last.Kind != workflows.CreateOperation && !last.Released && status.Phase != state.Failed {
 		// The API's address may have moved.
 		a.offerAccess(ctx, c)
 	}
@@ -49,6 +60,10 @@ func title(cluster string, op *workflows.Operation) string {
 	switch {
 	case op.Kind == workflows.TokenOperation:
 		return "token swap of " + cluster
+	case op.Kind == workflows.RenewOperation:
+		return "renewal of the certificates of " + cluster
+	case op.Kind == workflows.AccessOperation:
+		return "change of " + op.Request.Summary + "'s access to " + cluster
 	case op.Request.Summary != "":
 		return fmt.Sprintf("%s of %s (%s)", op.Kind, cluster, op.Request.Summary)
 	}
@@ -81,6 +96,10 @@ func explainFailure(status workflows.Status) string {
 		lines = append(lines, "Nothing is left behind.")
 	case op.Refused:
 		lines = append(lines, "Nothing was changed.")
+	case op.Upgrade != nil:
+		lines = append(lines, fmt.Sprintf("No further node was taken. `slipway upgrade %s --to %s` goes on from there.", name, op.Upgrade.To))
+	case op.Kind == workflows.RestoreOperation:
+		lines = append(lines, fmt.Sprintf("`slipway restore %s %s` tries again.", name, op.Request.Summary))
 	case status.Phase != state.Failed && op.UndoFailure != nil:
 		lines = append(lines, "Once that is dealt with, `slipway apply` finishes the job.")
 	case status.Phase != state.Failed:

@@ -35,6 +35,9 @@ func (a *app) ensureEngine(ctx context.Context) (engine.Info, error) {
 
 // connect sets a.temporal.
 func (a *app) connect(ctx context.Context) error {
+	if a.temporal != nil {
+		return nil
+	}
 	return a.connectWithLog(ctx, slog.New(slog.DiscardHandler))
 }
 

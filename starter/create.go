@@ -55,10 +55,10 @@ func detachFlag(cmd *cobra.Command, detach *bool) {
 }
 
 func (a *app) create(ctx context.Context, args []string, flags createFlags) error {
-	var desired spec.Cluster
+	var desired clusterFile
 	var err error
 	if *flags.file != "" {
-		if desired, err = a.readFile(*flags.file); err != nil {
+		if desired, err = a.loadFile(*flags.file); err != nil {
 			return err
 		}
 	}
@@ -74,7 +74,7 @@ func (a *app) create(ctx context.Context, args []string, flags createFlags) erro
 		return err
 	}
 	if *flags.file == "" {
-		if desired, err = a.defaultCluster(ctx, settings); err != nil {
+		if desired.Cluster, err = a.defaultCluster(ctx, settings); err != nil {
 			return err
 		}
 	}
@@ -83,8 +83,8 @@ func (a *app) create(ctx context.Context, args []string, flags createFlags) erro
 }
 
 // launch starts a new cluster's workflow.
-func (a *app) launch(ctx context.Context, desired spec.Cluster, settings state.Settings, flags createFlags) error {
-	in, err := newInput(desired, settings)
+func (a *app) launch(ctx context.Context, desired clusterFile, settings state.Settings, flags createFlags) error {
+	in, err := desired.input(settings)
 	if err != nil {
 		return err
 	}
@@ -99,11 +99,11 @@ func (a *app) launch(ctx context.Context, desired spec.Cluster, settings state.S
 	} else if err != nil {
 		return err
 	}
-	a.note("Creating %s: %s.", c.name, describe(desired))
+	a.note("Creating %s: %s.", c.name, describe(desired.Cluster))
 	if flags.detach {
 		return a.detach(ctx, c)
 	}
-	return a.followTo(ctx, c, createEnds)
+	return a.followTo(ctx, c, firstEnds)
 }
 
 // defaultCluster is the smallest cluster that is comfortable to use. It fits a new account's quota.

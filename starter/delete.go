@@ -112,7 +112,7 @@ func (a *app) deleteStray(ctx context.Context, stray cloud.Found, deletion workf
 }
 
 func (a *app) confirmDeletion(ctx context.Context, name, contents string, deletion workflows.Deletion) error {
-	return a.confirm(ctx, fmt.Sprintf("This deletes cluster %s (%s).\nWith the servers go etcd, and so every Kubernetes object, and all data on their disks.\n%s",
+	return a.confirm(ctx, fmt.Sprintf("This deletes cluster %s (%s).\nWith the servers go etcd, and so every Kubernetes object, and all data on their disks, backups too. Those in S3 are kept.\n%s",
 		name, contents, volumesFate(deletion.DeleteVolumes)), name)
 }
 

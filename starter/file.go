@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/environment"
+	"github.com/slipway/slipway/internal/secret"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 	"github.com/slipway/slipway/workflows"
@@ -48,14 +52,14 @@ func (a *app) validateCommand() *cobra.Command {
 func (a *app) sealCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "seal -f FILE",
-		Short: "Print the input of a cluster's workflow, with its token sealed",
+		Short: "Print the input of a cluster's workflow, with its token and secrets sealed",
 		Example: `  slipway seal -f cluster.yaml > input.json
   temporal workflow start --task-queue slipway --type Cluster --workflow-id cluster-NAME --input-file input.json --fail-existing`,
 		Args: cobra.NoArgs,
 	}
 	path := requiredFileFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		desired, err := a.readFile(*path)
+		desired, err := a.loadFile(*path)
 		if err != nil {
 			return err
 		}
@@ -63,7 +67,7 @@ func (a *app) sealCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		in, err := newInput(desired, settings)
+		in, err := desired.input(settings)
 		if err != nil {
 			return err
 		}
@@ -111,9 +115,38 @@ func (a *app) settings() (state.Settings, error) {
 	return settings, nil
 }
 
-func newInput(desired spec.Cluster, settings state.Settings) (workflows.Input, error) {
-	file, err := json.Marshal(desired)
-	return workflows.Input{File: file, Envelope: workflows.Envelope{Settings: settings}}, err
+// clusterFile is a cluster file with the values of its secrets, sealed.
+type clusterFile struct {
+	spec.Cluster
+	secrets map[string]secret.Sealed
+}
+
+func (a *app) loadFile(path string) (clusterFile, error) {
+	desired, err := a.readFile(path)
+	file, references := clusterFile{desired, map[string]secret.Sealed{}}, desired.Secrets()
+	if err != nil || len(references) == 0 {
+		return file, err
+	}
+	key, err := a.key()
+	if err != nil {
+		return file, err
+	}
+	var problems []error
+	for _, name := range slices.Sorted(maps.Keys(references)) {
+		value, err := environment.Secret(references[name], filepath.Dir(path))
+		if file.secrets[name] = key.Seal(value); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %s: %w", path, name, err))
+		}
+	}
+	if len(problems) > 0 {
+		return file, badInput{errors.Join(problems...)}
+	}
+	return file, nil
+}
+
+func (f clusterFile) input(settings state.Settings) (workflows.Input, error) {
+	file, err := json.Marshal(f.Cluster)
+	return workflows.Input{File: file, Envelope: workflows.Envelope{Settings: settings, Secrets: f.secrets}}, err
 }
 
 func describe(c spec.Cluster) string {

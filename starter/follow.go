@@ -45,8 +45,8 @@ type ending func(workflows.Status) bool
 
 func isIdle(s workflows.Status) bool { return s.Operation == nil }
 
-// createEnds does not wait for requests that were queued behind the create.
-func createEnds(s workflows.Status) bool { return isIdle(s) || s.LastOperation != nil }
+// firstEnds does not wait for requests that were queued behind a create or a takeover.
+func firstEnds(s workflows.Status) bool { return isIdle(s) || s.LastOperation != nil }
 
 func (a *app) followTo(ctx context.Context, c cluster, end ending) error {
 	status, err := a.follow(ctx, c, end)

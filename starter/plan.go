@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
@@ -29,7 +30,7 @@ func (a *app) planCommand() *cobra.Command {
 	forceFlag(cmd, &force)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
-		desired, err := a.readFile(*path)
+		desired, err := a.loadFile(*path)
 		if err != nil {
 			return err
 		}
@@ -63,24 +64,33 @@ func forceFlag(cmd *cobra.Command, force *bool) {
 	cmd.Flags().BoolVar(force, "force", false, "remove a node whatever blocks its drain: disruption budgets, bare pods and local volumes")
 }
 
-func (a *app) planFile(ctx context.Context, record state.Record, desired spec.Cluster, force bool) (summary plan.Summary, err error) {
-	file, err := json.Marshal(desired)
+func (a *app) planFile(ctx context.Context, record state.Record, desired clusterFile, force bool) (plan.Summary, error) {
+	file, err := json.Marshal(desired.Cluster)
 	if err != nil {
-		return summary, err
+		return plan.Summary{}, err
 	}
-	in := workflows.PlanInput{Record: record, Intent: plan.Intent{File: file, Consent: plan.Consent{Force: force}}}
-	run, err := a.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: fmt.Sprintf("plan-%s-%s", desired.Name, secret.Random(8)), TaskQueue: workflows.TaskQueue,
-		// No one waits for a plan that no worker took.
-		WorkflowExecutionTimeout: record.Cluster.Settings.Timing().Attempt,
-	}, workflows.PlanType, in)
+	in := workflows.PlanInput{Record: record, Intent: plan.Intent{File: file, Secrets: desired.secrets, Consent: plan.Consent{Force: force}}}
+	summary, err := ask[plan.Summary](ctx, a, record, workflows.PlanType, in)
 	if err != nil {
-		return summary, err
-	}
-	if err := run.Get(ctx, &summary); err != nil {
-		return summary, fmt.Errorf("the file cannot be applied to %s: %w", desired.Name, workflows.OutcomeOf("plan", err).Failure)
+		return summary, fmt.Errorf("the file cannot be applied to %s: %w", desired.Name, err)
 	}
 	return summary, nil
+}
+
+// ask runs a workflow that only reads, beside the cluster's own.
+func ask[Answer, Question any](ctx context.Context, a *app, record state.Record, workflowType string, in Question) (answer Answer, err error) {
+	run, err := a.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: fmt.Sprintf("%s-%s-%s", strings.ToLower(workflowType), record.Cluster.Spec.Name, secret.Random(8)), TaskQueue: workflows.TaskQueue,
+		// No one waits for an answer that no worker took up.
+		WorkflowExecutionTimeout: record.Cluster.Settings.Timing().Attempt,
+	}, workflowType, in)
+	if err != nil {
+		return answer, err
+	}
+	if err := run.Get(ctx, &answer); err != nil {
+		return answer, workflows.OutcomeOf(strings.ToLower(workflowType), err).Failure
+	}
+	return answer, nil
 }
 
 var actionSigns = map[plan.Action]string{plan.Remove: "-", plan.Replace: "±", plan.Add: "+", plan.Restart: "↻", plan.Update: "~"}

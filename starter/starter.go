@@ -113,6 +113,8 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	group("Change a cluster", a.createCommand(), a.planCommand(), a.applyCommand(), a.scaleCommand(), a.replaceCommand(),
 		a.cancelCommand(), a.deleteCommand(), a.gcCommand())
+	group("Keep it running", a.upgradeCommand(), a.renewCommand(), a.backupCommand(), a.backupsCommand(), a.restoreCommand())
+	group("Hand it over", a.stateCommand(), a.recoverCommand(), a.renameCommand())
 	group("Look at clusters", a.listCommand(), a.statusCommand(), a.watchCommand(), a.resourcesCommand())
 	group("Access", a.kubeconfigCommand(), a.sshCommand(), a.tokenCommand())
 	group("Cluster files", a.validateCommand(), a.sealCommand())

@@ -3,6 +3,8 @@ package starter
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +41,7 @@ func (a *app) statusCommand() *cobra.Command {
 				return err
 			}
 			r := statusReport{status, c.delays(ctx, status.Operation)}
+			r.addSchedule(ctx, c)
 			if err := report(a, r, r.print); err != nil || !check || len(r.Warnings) == 0 && r.Phase != state.Failed {
 				return err
 			}
@@ -65,6 +68,7 @@ func (r statusReport) print(p *page) {
 	if r.Protected {
 		p.line("Protected:\tyes")
 	}
+	r.printUpkeep(p)
 	if op := r.Operation; op != nil {
 		p.line("Operation:\t%s: %s", title(r.Name, op), cmp.Or(op.Step, "starting"))
 	}
@@ -90,6 +94,35 @@ func (r statusReport) print(p *page) {
 	for _, node := range allNodes(r.Status) {
 		p.line("%s\t%s\t%s\t%s\t%s\t%s\t%s", node.Name, node.Phase, node.Version,
 			orDash(node.Type), orDash(node.Location), orDash(node.PublicIPv4), orDash(node.PrivateIPv4))
+	}
+}
+
+func (r statusReport) printUpkeep(p *page) {
+	u := r.Upgrades
+	if u.Paused {
+		p.line("Next upgrade:\tpaused, in the Temporal Schedule %s", u.Schedule)
+	} else if !u.NextRun.IsZero() {
+		p.line("Next upgrade:\t%s (%s %s, in the Temporal Schedule %s)", localTime(u.NextRun), u.Window, u.Timezone, u.Schedule)
+	}
+	if u.Last != nil {
+		p.line("Last upgrade:\t%s: %s", localTime(u.Last.EndedAt), describeUpgrade(u.Last))
+	}
+	if u.Missed > 0 {
+		p.line("Missed:\t%s", count(u.Missed, "upgrade window"))
+	}
+	if !r.NewestBackup.IsZero() {
+		p.line("Newest backup:\t%s", localTime(r.NewestBackup))
+	}
+	if !r.CertificatesExpireAt.IsZero() {
+		p.line("Certificates:\tvalid until %s", localTime(r.CertificatesExpireAt))
+	}
+	for _, user := range slices.Sorted(maps.Keys(r.Access)) {
+		p.line("Access:\t%s as %s, until %s", user, r.Access[user].Role, localTime(r.Access[user].ExpiresAt))
+	}
+	for _, node := range allNodes(r.Status) {
+		if node.RebootPending {
+			p.line("Reboot pending:\t%s", node.Name)
+		}
 	}
 }
 

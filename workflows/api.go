@@ -25,6 +25,13 @@ const (
 	ReplaceRequest = "replace"
 	ApplyRequest   = "apply"
 	TokenRequest   = "token"
+	UpgradeRequest = "upgrade"
+	BackupRequest  = "backup"
+	RestoreRequest = "restore"
+	RenewRequest   = "renew"
+	AccessRequest  = "access"
+	RenameRequest  = "rename"
+	ForgetRequest  = "forget"
 	CancelRequest  = "cancel"
 	DeleteRequest  = "delete"
 )
@@ -46,6 +53,41 @@ type Scaling struct {
 type Replacement struct {
 	Node  string `json:"node"`
 	Force bool   `json:"force,omitempty"`
+}
+
+// Upgrading is the payload of an upgrade request.
+type Upgrading struct {
+	// To is a version or a channel. With none, the cluster follows upgrades.to.
+	To    string `json:"to,omitempty"`
+	Force bool   `json:"force,omitempty"`
+	// Window is set by a scheduled run.
+	Window Window `json:"window,omitzero"`
+}
+
+// Window is one opening of a cluster's maintenance window.
+type Window struct {
+	// ID is the cluster's.
+	ID string `json:"id"`
+	// Until is when it closes. No node is started after that.
+	Until time.Time `json:"until"`
+	// Run is the workflow that waits for the verdict.
+	Run string `json:"run,omitempty"`
+}
+
+// Restoration is the payload of a restore request.
+type Restoration struct {
+	Backup string `json:"backup"`
+}
+
+// AccessChange is the payload of an access request. With no grant, it takes the user's access away.
+type AccessChange struct {
+	User  string       `json:"user"`
+	Grant *state.Grant `json:"grant,omitempty"`
+}
+
+// Renaming is the payload of a rename request.
+type Renaming struct {
+	Name string `json:"name"`
 }
 
 // TokenSwap is the payload of a token request.
@@ -75,9 +117,11 @@ type Input struct {
 
 // Envelope is what a cluster's workflow needs beyond the file.
 type Envelope struct {
-	Version       int            `json:"version"`
-	Settings      state.Settings `json:"settings,omitzero"`
-	KeepOnFailure bool           `json:"keepOnFailure,omitempty"`
+	Version  int            `json:"version"`
+	Settings state.Settings `json:"settings,omitzero"`
+	// Secrets are the values of the file's secrets, by their keys.
+	Secrets       map[string]secret.Sealed `json:"secrets,omitempty"`
+	KeepOnFailure bool                     `json:"keepOnFailure,omitempty"`
 	// Consent is for an apply.
 	plan.Consent
 	// Memory, if set, carries an existing cluster into a new run, and stands for the file.
@@ -101,6 +145,10 @@ type Memory struct {
 	Ledger   Ledger    `json:"ledger,omitzero"`
 
 	Health monitor.Health `json:"health,omitzero"`
+	Audit  monitor.Audit  `json:"audit,omitzero"`
+	// LastUpgrade is the last operation that set out to change the version. MissedWindows counts those that came too late to begin.
+	LastUpgrade   *Operation `json:"lastUpgrade,omitempty"`
+	MissedWindows int        `json:"missedWindows,omitempty"`
 	// Setbacks counts the failures in a row of what the cluster began by itself. It rests until RestUntil.
 	Setbacks  int       `json:"setbacks,omitempty"`
 	RestUntil time.Time `json:"restUntil,omitzero"`

@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.temporal.io/sdk/workflow"
@@ -17,6 +18,8 @@ type cluster struct {
 	running *Operation
 	// cancelWanted asks the running operation to stop.
 	cancelWanted bool
+	// replies are verdicts on their way to scheduled runs.
+	replies []workflow.Future
 }
 
 // Cluster lives as long as its cluster. It holds the record, runs one operation at a time as a child,
@@ -43,12 +46,19 @@ func Cluster(ctx workflow.Context, in Input) error {
 		c.dropQueue(ctx, "cancelled")
 	}
 
-	_ = workflow.Await(lasting, func() bool { return workflow.AllHandlersFinished(lasting) })
-	c.drainSignals(lasting)
-	if c.Last != nil && (c.Last.Gone || c.Stray) && c.Deletion == nil {
+	for settled := false; !settled; settled = c.isSettled(lasting) {
+		_ = workflow.Await(lasting, func() bool { return c.isSettled(lasting) })
+		c.drainSignals(lasting)
+	}
+	if c.Last != nil && (c.Last.ends() || c.Stray) && c.Deletion == nil {
 		return c.Last.err()
 	}
 	return workflow.NewContinueAsNewError(lasting, ClusterType, Input{Envelope: Envelope{Memory: &c.Memory}})
+}
+
+// isSettled reports whether the run can end with no answer lost.
+func (c *cluster) isSettled(ctx workflow.Context) bool {
+	return workflow.AllHandlersFinished(ctx) && !slices.ContainsFunc(c.replies, func(reply workflow.Future) bool { return !reply.IsReady() })
 }
 
 func recall(ctx workflow.Context, in Input) *cluster {
@@ -71,7 +81,7 @@ func (c *cluster) admit(ctx workflow.Context, in Input) error {
 		return &Failure{Step: check.title, Cause: "no command would find this workflow", Advice: "Start it with the ID " + WorkflowID(name) + "."}
 	}
 	ctx = withTiming(ctx, in.Envelope.Settings.Timing())
-	admitted, err := get(ctx, check, act.Admit, activities.Application{Name: name, File: in.File, Settings: in.Envelope.Settings})
+	admitted, err := get(ctx, check, act.Admit, activities.Application{Name: name, File: in.File, Settings: in.Envelope.Settings, Secrets: in.Envelope.Secrets})
 	if err == nil {
 		c.Record.Cluster = admitted
 	}
@@ -144,6 +154,22 @@ func (c *cluster) start(ctx workflow.Context, kind OperationKind) workflow.Child
 		return workflow.ExecuteChildWorkflow(ctx, Delete, DeleteInput{Record: c.Record, Deletion: *cmp.Or(c.Deletion, &Deletion{})})
 	case kind == TokenOperation:
 		return workflow.ExecuteChildWorkflow(ctx, SwapToken, TokenInput{Record: c.Record, Token: request.Token})
+	case kind == UpgradeOperation:
+		return workflow.ExecuteChildWorkflow(ctx, Upgrade, UpgradeInput{Record: c.Record, Upgrading: request.Upgrading})
+	case kind == BackupOperation:
+		return workflow.ExecuteChildWorkflow(ctx, Backup, c.Record)
+	case kind == RestoreOperation:
+		return workflow.ExecuteChildWorkflow(ctx, Restore, RestoreInput{Record: c.Record, Backup: request.Summary})
+	case kind == RenewOperation:
+		return workflow.ExecuteChildWorkflow(ctx, Renew, RenewInput{Record: c.Record, Nodes: request.Nodes})
+	case kind == AccessOperation:
+		return workflow.ExecuteChildWorkflow(ctx, ChangeAccess, AccessInput{Record: c.Record, AccessChange: request.Access})
+	case kind == RenameOperation:
+		return workflow.ExecuteChildWorkflow(ctx, Rename, RenameInput{Record: c.Record, Name: request.Summary})
+	case kind == TakeOverOperation:
+		return workflow.ExecuteChildWorkflow(ctx, TakeOver, c.Record)
+	case kind == ForgetOperation:
+		return workflow.ExecuteChildWorkflow(ctx, Forget, c.Record)
 	case kind == CreateOperation, !c.Record.Founder.Founded:
 		return workflow.ExecuteChildWorkflow(ctx, Create, CreateInput{Record: c.Record, Intent: request.Intent, KeepOnFailure: c.KeepOnFailure})
 	}
@@ -165,6 +191,9 @@ func (c *cluster) end(ctx workflow.Context, op *Operation, outcome Outcome) {
 	c.Active = nil
 	if outcome.Gone {
 		c.dropQueue(ctx, "the cluster is gone")
+	} else if outcome.Released {
+		c.dropQueue(ctx, "the cluster has been handed over")
+		c.Deletion = nil
 	}
 	c.takeStock(op)
 }

@@ -35,7 +35,7 @@ type create struct {
 func Create(ctx workflow.Context, in CreateInput) (Outcome, error) {
 	ctx = withTiming(ctx, in.Record.Cluster.Settings.Timing())
 	c := &create{works: openWorks(ctx, in.Record, in.Intent)}
-	defer c.flush(ctx)
+	defer c.close(ctx)
 	if c.Cluster.Keys.Exist() {
 		c.undo = slices.Concat(foundationKinds, clusterKinds)
 	}
@@ -45,6 +45,7 @@ func Create(ctx workflow.Context, in CreateInput) (Outcome, error) {
 		c.layFoundation,
 		c.raiseCluster,
 		c.awaitAddons,
+		c.addSchedule,
 	)
 	if err == nil {
 		c.write(ctx, state.Change{Phase: state.Running})
@@ -129,6 +130,13 @@ func (c *create) installAddons(ctx workflow.Context) error {
 		return err
 	}
 	return c.awaitRollouts(ctx, addons.CloudController)
+}
+
+func (c *create) addSchedule(ctx workflow.Context) error {
+	if c.Cluster.Spec.Upgrades.Window.IsZero() {
+		return nil
+	}
+	return c.setSchedule(ctx)
 }
 
 // rollBack undoes the steps in reverse, and then sweeps by label for whatever landed late.

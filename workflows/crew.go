@@ -121,7 +121,7 @@ func (c *crew) nextPrepared(ctx workflow.Context) (state.Node, error) {
 // admit sends grants, but only once the record that justifies them is safe with the cluster's workflow.
 func (c *crew) admit(ctx workflow.Context, via state.Node, nodes ...state.Node) {
 	c.flush(ctx)
-	g := grant{API: c.Cluster.API, Via: via, Founded: c.Founder.Founded}
+	g := grant{API: c.Cluster.API, Via: via, Founded: c.Founder.Founded, Restore: c.Restoring}
 	// A node that cannot be signalled has ended, and build reports why.
 	_ = eachToItsEnd(ctx, forEach(nodes, func(node state.Node) task {
 		return func(ctx workflow.Context) error {

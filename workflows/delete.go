@@ -21,6 +21,9 @@ type DeleteInput struct {
 
 // Delete removes a cluster. It needs no node to be alive, and cannot be cancelled.
 func Delete(ctx workflow.Context, in DeleteInput) (Outcome, error) {
+	if in.Deletion.ByLabels {
+		in.Record.Cluster.Charge.Contestable = false
+	}
 	cluster := in.Record.Cluster
 	ctx = withTiming(uncancellable(ctx), cluster.Settings.Timing())
 	j := openJournal(ctx, in.Record)
@@ -84,7 +87,7 @@ func (t teardown) run(ctx workflow.Context) (outcome Outcome) {
 
 func (t teardown) sweep(ctx workflow.Context) error {
 	// With the servers go the controllers, which would otherwise make more.
-	if err := eachToItsEnd(ctx, t.remove(cloud.Server), t.remove(cloud.LoadBalancer)); err != nil {
+	if err := eachToItsEnd(ctx, t.remove(cloud.Server), t.remove(cloud.LoadBalancer), removeSchedule(t.cluster)); err != nil {
 		return err
 	}
 	rest := []task{t.removeNetwork, t.remove(cloud.Firewall), t.remove(cloud.PlacementGroup), t.remove(cloud.SSHKey)}

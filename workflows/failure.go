@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/state"
 )
 
 // Failure says which step failed, why, and what the user can do.
@@ -70,6 +71,14 @@ func failureOf(step string, err error) *Failure {
 		}
 	}
 	return f
+}
+
+// signed adds the node to a step's failure.
+func signed(node state.Node, err error) error {
+	if f, ok := errors.AsType[*Failure](err); ok {
+		f.Node = node.Name
+	}
+	return err
 }
 
 // err is how a workflow ends with this outcome. It wraps nothing: a cancellation anywhere in the chain

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,12 +71,17 @@ func (c *cluster) watch(ctx workflow.Context) {
 	})
 	for c.due() == "" {
 		var report monitor.Report
-		vigil := activities.Vigil{Record: c.Record, Health: c.Health, RestUntil: c.RestUntil}
+		vigil := activities.Vigil{Record: c.Record, Health: c.Health, Audit: c.Audit, RestUntil: c.RestUntil}
 		if workflow.ExecuteActivity(ctx, act.Watch, vigil).Get(ctx, &report) != nil || ctx.Err() != nil {
 			return
 		}
+		if report.Audit != nil {
+			c.Audit = *report.Audit
+		}
 		switch c.Health = report.Health; {
 		case c.due() != "":
+		case report.Renew:
+			c.Queue = []Request{{Kind: RenewOperation, Nodes: c.Audit.Expiring}}
 		case report.Repair != nil:
 			c.Queue = []Request{{Ticket: Ticket{Summary: strings.Join(report.Repair.Replace, ", ")}, Kind: RepairOperation, Intent: *report.Repair}}
 		case report.Resize != nil:
@@ -99,7 +105,21 @@ func (c *cluster) takeStock(op *Operation) {
 			delete(c.Health.Nodes, name)
 		}
 	}
-	ownDoing := op.Kind == RepairOperation || op.Kind == AutoscaleOperation || op.Kind == DeleteOperation
+	if op.Backup != nil {
+		c.Audit.NewestBackup, c.Audit.Overdue = op.Backup.TakenAt, ""
+	}
+	if op.Kind == RenewOperation && op.Failure == nil {
+		c.Audit.CertificatesExpireAt, c.Audit.Expiring = time.Time{}, nil
+	}
+	if op.Upgrade != nil && op.Upgrade.Missed {
+		c.MissedWindows++
+	} else if op.Upgrade != nil && !(op.Refused && c.LastUpgrade.hasStopped()) {
+		c.LastUpgrade = op
+	}
+	if op.Kind == RestoreOperation && op.Failure == nil {
+		c.Health = monitor.Health{}
+	}
+	ownDoing := slices.Contains([]OperationKind{RepairOperation, AutoscaleOperation, RenewOperation, DeleteOperation}, op.Kind)
 	switch {
 	case op.Failure == nil:
 		c.Setbacks, c.RestUntil, c.Health.Unreachable, c.Health.HeldBack = 0, time.Time{}, "", ""

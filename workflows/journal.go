@@ -22,6 +22,8 @@ type journal struct {
 	state.Record
 	unsent           []entry
 	written, arrived int
+	// changed is set by the first change to the record.
+	changed bool
 }
 
 func openJournal(ctx workflow.Context, record state.Record) *journal {
@@ -39,6 +41,7 @@ func openJournal(ctx workflow.Context, record state.Record) *journal {
 
 func (j *journal) write(ctx workflow.Context, change state.Change) {
 	j.Apply(change, workflow.Now(ctx))
+	j.changed = true
 	j.send(entry{Change: change})
 }
 
@@ -64,6 +67,13 @@ func (j *journal) setPhase(ctx workflow.Context, phase state.NodePhase, nodes ..
 	}
 }
 
+// editNode changes one node as it is on record.
+func (j *journal) editNode(ctx workflow.Context, name string, edit func(*state.Node)) {
+	node := j.Node(name)
+	edit(&node)
+	j.write(ctx, state.Change{Nodes: []state.Node{node}})
+}
+
 // inCluster is the way to Kubernetes as the record now stands.
 func (j *journal) inCluster() activities.InCluster {
 	return activities.InCluster{Cluster: j.Cluster, ControlPlanes: j.Select(state.Node.ServesAPI)}
@@ -75,6 +85,10 @@ func (j *journal) nodesInCluster(nodes ...state.Node) activities.Nodes {
 
 func (j *journal) onNode(node state.Node) activities.OnNode {
 	return activities.OnNode{Cluster: j.Cluster.For(node), Node: node}
+}
+
+func (j *journal) task(ctx workflow.Context, node state.Node) activities.Task {
+	return activities.Task{OnNode: j.onNode(node), Operation: workflow.GetInfo(ctx).WorkflowExecution.RunID}
 }
 
 // announce names the step that status shows.

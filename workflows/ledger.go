@@ -86,6 +86,9 @@ func (c *cluster) close(ctx workflow.Context, r *Request, verdict Verdict, reaso
 	if l.Recent = keepLatest(l.Recent, receipt); verdict == Refused {
 		l.Refusals = keepLatest(l.Refusals, receipt)
 	}
+	if run := r.Upgrading.Window.Run; run != "" {
+		c.replies = append(c.replies, workflow.SignalExternalWorkflow(uncancellable(ctx), run, "", verdictSignal, receipt))
+	}
 }
 
 func keepLatest(receipts []Receipt, next Receipt) []Receipt {

@@ -12,7 +12,16 @@ import (
 )
 
 func (u *update) takeSteps(ctx workflow.Context) error {
+	var leaving []state.Node
+	for _, m := range u.plan.All().Departures() {
+		leaving = append(leaving, m.Remove)
+	}
 	for _, s := range u.plan.Steps {
+		if s.ChangesControlPlanes() || len(s.Departures()) > 0 {
+			if err := u.holdReboots(ctx, leaving...); err != nil {
+				return err
+			}
+		}
 		take := u.take
 		if s.ChangesControlPlanes() {
 			take = u.changeControlPlanes

@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"fmt"
-	"strings"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -30,6 +29,8 @@ type grant struct {
 	API     state.Addresses `json:"api"`
 	Via     state.Node      `json:"via"`
 	Founded bool            `json:"founded"`
+	// Restore has the node found the cluster again, from the snapshot that was staged on it.
+	Restore bool `json:"restore,omitempty"`
 }
 
 type node struct {
@@ -132,7 +133,7 @@ func (n *node) awaitGrant(ctx workflow.Context) error {
 	}
 	n.cluster.API = n.grant.API
 	if !n.Reached(state.Joining) {
-		n.APIAddress = n.grant.API.PrivateIPv4
+		n.APIAddress, n.Upkeep = n.grant.API.PrivateIPv4, n.cluster.Upkeep(n.Node)
 		if n.founds() {
 			n.APIAddress = n.PrivateIPv4
 		}
@@ -178,7 +179,7 @@ func (n *node) discard(ctx workflow.Context, cause *Failure) error {
 	}
 	n.Phase, n.Server, n.Interface = state.Pending, state.Server{}, ""
 	n.Replaced++
-	n.ReplacedFor, _, _ = strings.Cut(cause.Cause, "\n")
+	n.ReplacedFor = firstLine(cause.Cause)
 	return nil
 }
 
@@ -197,5 +198,5 @@ func (n *node) sign(f *Failure) *Failure {
 func (n *node) input() activities.OnNode { return activities.OnNode{Cluster: n.cluster, Node: n.Node} }
 
 func (n *node) admission() activities.Admission {
-	return activities.Admission{OnNode: n.input(), Marks: n.marks, Via: n.grant.Via}
+	return activities.Admission{OnNode: n.input(), Marks: n.marks, Via: n.grant.Via, Restore: n.grant.Restore}
 }

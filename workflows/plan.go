@@ -23,7 +23,7 @@ func Plan(ctx workflow.Context, in PlanInput) (plan.Summary, error) {
 	ctx = withTiming(ctx, c.Settings.Timing())
 	var err error
 	if c.ID == "" {
-		application := activities.Application{Name: c.Spec.Name, File: in.Intent.File, Settings: c.Settings}
+		application := activities.Application{Name: c.Spec.Name, File: in.Intent.File, Settings: c.Settings, Secrets: in.Intent.Secrets}
 		*c, err = get(ctx, step{"check the cluster file", checking}, act.Admit, application)
 	}
 	var answer activities.Assessment

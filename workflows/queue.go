@@ -10,7 +10,6 @@ import (
 
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/secret"
-	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 )
 
@@ -26,9 +25,13 @@ type Request struct {
 	Ticket
 	Kind OperationKind `json:"kind"`
 	// Subject is the pool or node. A later request of the same kind and subject takes this one's place.
-	Subject string        `json:"subject,omitempty"`
-	Intent  plan.Intent   `json:"intent,omitzero"`
-	Token   secret.Sealed `json:"token,omitempty"`
+	Subject   string        `json:"subject,omitempty"`
+	Intent    plan.Intent   `json:"intent,omitzero"`
+	Token     secret.Sealed `json:"token,omitempty"`
+	Upgrading Upgrading     `json:"upgrading,omitzero"`
+	Access    AccessChange  `json:"access,omitzero"`
+	// Nodes are those whose certificates to renew. With none, all are.
+	Nodes []string `json:"nodes,omitempty"`
 }
 
 func (r *Request) ticket() Ticket {
@@ -62,74 +65,18 @@ func (c *cluster) takes(kind OperationKind) error {
 	switch {
 	case c.Deletion != nil, c.Record.Phase == state.Deleting, c.Last != nil && c.Last.Gone:
 		return errors.New("it is being deleted")
-	case kind == TokenOperation:
+	case c.Last != nil && c.Last.Released:
+		return errors.New("it has been handed over")
+	case kind == TokenOperation, kind == ForgetOperation:
 		return nil
+	case c.Record.Restoring && kind != RestoreOperation && c.running == nil:
+		return errors.New("a restore has stopped half way: `slipway restore` finishes that")
 	case c.Record.Dismantled:
 		return errors.New("it is partly deleted: `slipway delete` finishes that")
 	case c.Record.Phase == state.Failed && kind != ApplyOperation && c.running == nil:
 		return errors.New("its create has failed: `slipway apply` resumes that")
 	}
 	return nil
-}
-
-// expectsFile reports whether the pools and nodes on record may be others by the time a new request's turn comes.
-func (c *cluster) expectsFile() bool {
-	isApply := func(r Request) bool { return r.Kind == ApplyOperation }
-	return c.Record.Cluster.ID == "" || c.Active != nil && isApply(*c.Active) || slices.ContainsFunc(c.Queue, isApply)
-}
-
-func (c *cluster) scaleRequest(s Scaling) (Request, error) {
-	if s.Pool == "" || len(s.Pool) > maxNameLength || s.Count == nil {
-		return Request{}, errors.New(`name a pool and a count, as in {"pool": "web", "count": 5}`)
-	}
-	count := *s.Count
-	r := Request{
-		Ticket: Ticket{Summary: fmt.Sprintf("%s to %d", s.Pool, count)}, Kind: ScaleOperation, Subject: s.Pool,
-		Intent: plan.Intent{Counts: map[string]int{s.Pool: count}, Consent: plan.Consent{Force: s.Force}},
-	}
-	if count < 0 || count > spec.MaxNetworkMembers {
-		return r, fmt.Errorf("the count of pool %q must be from 0 to %d, not %d", s.Pool, spec.MaxNetworkMembers, count)
-	}
-	if c.expectsFile() {
-		return r, nil
-	}
-	file := c.Record.Cluster.Spec
-	pool, exists := file.Pool(s.Pool)
-	controlPlanes := file.Count(spec.ControlPlane) - pool.Count + count
-	switch limits := pool.Autoscale; {
-	case !exists:
-		return r, fmt.Errorf("there is no pool %q: `slipway status` lists them, and `slipway apply` adds one", s.Pool)
-	case pool.Role == spec.ControlPlane && controlPlanes%2 == 0:
-		return r, fmt.Errorf("that would make %d control planes, and etcd needs an odd number", controlPlanes)
-	case limits != nil && (count < limits.Min || count > limits.Max):
-		return r, fmt.Errorf("pool %s autoscales from %d to %d nodes: change that with `slipway apply`", s.Pool, limits.Min, limits.Max)
-	}
-	return r, nil
-}
-
-func (c *cluster) replaceRequest(r Replacement) (Request, error) {
-	if r.Node == "" || c.Record.Node(r.Node).Name == "" {
-		return Request{}, fmt.Errorf("there is no node %.64q: `slipway status` lists them", r.Node)
-	}
-	intent := plan.Intent{Replace: []string{r.Node}, Consent: plan.Consent{Force: r.Force}}
-	return Request{Ticket: Ticket{Summary: r.Node}, Kind: ReplaceOperation, Subject: r.Node, Intent: intent}, nil
-}
-
-func applyRequest(in Input) (Request, error) {
-	switch {
-	case in.File == nil:
-		return Request{}, errors.New("send the cluster file as JSON; `slipway validate -o json` prints it")
-	case len(in.File) > spec.MaxSize:
-		return Request{}, fmt.Errorf("the file is larger than %d bytes", spec.MaxSize)
-	}
-	return Request{Kind: ApplyOperation, Intent: plan.Intent{File: in.File, Consent: in.Envelope.Consent}}, nil
-}
-
-func tokenRequest(swap TokenSwap) (Request, error) {
-	if !swap.Token.IsSealed() || len(swap.Token) > maxTokenSize {
-		return Request{}, errors.New("the token is not sealed: use `slipway token`, and revoke any token that was sent in clear")
-	}
-	return Request{Kind: TokenOperation, Token: swap.Token}, nil
 }
 
 func (c *cluster) enqueue(ctx workflow.Context, r Request) (number int) {

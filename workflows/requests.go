@@ -25,6 +25,13 @@ func (c *cluster) doors() []door {
 		{ReplaceRequest, `Swap a node for a new one: {"node": "prod-web-1"}.`, queued(c, c.replaceRequest)},
 		{ApplyRequest, `Bring the cluster to a file, given as JSON. Add "slipway": {"yes": true} if that destroys anything.`, queued(c, applyRequest)},
 		{TokenRequest, "Swap the Hetzner token. `slipway token` sends it, sealed.", queued(c, tokenRequest)},
+		{UpgradeRequest, `Upgrade Kubernetes node by node: {"to": "1.36"}, or {} to follow upgrades.to.`, queued(c, c.upgradeRequest)},
+		{BackupRequest, "Take a snapshot of etcd now.", queued(c, plainRequest(BackupOperation))},
+		{RestoreRequest, `Go back to a snapshot, and lose every change since: {"backup": "<its name>"}.`, queued(c, restoreRequest)},
+		{RenewRequest, "Renew the certificates of every node now.", queued(c, plainRequest(RenewOperation))},
+		{AccessRequest, `Take a colleague's access away: {"user": "alice"}. ` + "`slipway kubeconfig --user` gives it.", queued(c, accessRequest)},
+		{RenameRequest, `Hand the cluster to a new name: {"name": "prod"}.`, queued(c, c.renameRequest)},
+		{ForgetRequest, "Drop the record of a cluster that another engine is in charge of.", queued(c, plainRequest(ForgetOperation))},
 		{CancelRequest, "Undo a create, or stop any other change at the next safe point. The queue is dropped.", c.checkCancel},
 		{DeleteRequest, `Delete the cluster: {"id": "<the id in its status>"}.`, c.checkDelete},
 	}

@@ -1,14 +1,11 @@
 package workflows
 
 import (
-	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
-
-	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
@@ -31,16 +28,35 @@ type Status struct {
 	CreatedAt    time.Time         `json:"createdAt"`
 	UpdatedAt    time.Time         `json:"updatedAt"`
 	// Operation is the one that runs now, if any.
-	Operation     *Operation   `json:"operation"`
-	LastOperation *Operation   `json:"lastOperation,omitempty"`
-	Pools         []PoolStatus `json:"pools"`
-	ExpiresAt     time.Time    `json:"expiresAt,omitzero"`
-	Protected     bool         `json:"protected,omitempty"`
+	Operation     *Operation    `json:"operation"`
+	LastOperation *Operation    `json:"lastOperation,omitempty"`
+	Pools         []PoolStatus  `json:"pools"`
+	ExpiresAt     time.Time     `json:"expiresAt,omitzero"`
+	Protected     bool          `json:"protected,omitempty"`
+	Upgrades      UpgradeStatus `json:"upgrades"`
+	// NewestBackup and CertificatesExpireAt, the earliest end of any, are left out until the nodes have been asked.
+	NewestBackup         time.Time `json:"newestBackup,omitzero"`
+	CertificatesExpireAt time.Time `json:"certificatesExpireAt,omitzero"`
+	// Access is the colleagues who have it, by user.
+	Access map[string]state.Grant `json:"access,omitempty"`
 	// Queue is the requests that wait for their turn.
 	Queue    []Ticket `json:"queue,omitempty"`
 	Requests Ledger   `json:"requests"`
 	// Warnings are what needs a look. With any about the nodes, the phase is degraded.
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// UpgradeStatus is the maintenance window, and the last upgrade.
+type UpgradeStatus struct {
+	Window   spec.Window `json:"window,omitzero"`
+	Timezone string      `json:"timezone,omitempty"`
+	// Schedule is the ID of the Temporal Schedule. The command line fills in NextRun and Paused from that.
+	Schedule string    `json:"schedule,omitempty"`
+	NextRun  time.Time `json:"nextRun,omitzero"`
+	Paused   bool      `json:"paused,omitempty"`
+	// Missed counts the windows that passed with no engine or worker running, or behind another operation.
+	Missed int        `json:"missed"`
+	Last   *Operation `json:"last,omitempty"`
 }
 
 // PoolStatus is one pool. Count is the number of nodes that it should have.
@@ -65,8 +81,9 @@ type NodeStatus struct {
 	Version  string          `json:"version"`
 	state.Offer
 	state.Addresses
-	Replaced    int    `json:"replaced,omitempty"`
-	ReplacedFor string `json:"replacedFor,omitempty"`
+	Replaced      int    `json:"replaced,omitempty"`
+	ReplacedFor   string `json:"replacedFor,omitempty"`
+	RebootPending bool   `json:"rebootPending,omitempty"`
 }
 
 // Endpoint is the URL of the cluster's API, or empty while it has none.
@@ -87,6 +104,11 @@ func (c *cluster) status() (Status, error) {
 		Endpoint: Endpoint(r.Cluster), IPv4Address: r.Cluster.API.PublicIPv4,
 		Labels: desired.Labels, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt, ExpiresAt: r.Cluster.ExpiresAt, Protected: r.IsProtected(),
 		Operation: c.running, LastOperation: c.Last, Requests: c.Ledger, Pools: []PoolStatus{},
+		NewestBackup: c.Audit.NewestBackup, CertificatesExpireAt: c.Audit.CertificatesExpireAt, Access: r.Cluster.Grants,
+		Upgrades: UpgradeStatus{Missed: c.MissedWindows, Last: c.LastUpgrade},
+	}
+	if u := desired.Upgrades; !u.Window.IsZero() {
+		s.Upgrades.Window, s.Upgrades.Timezone, s.Upgrades.Schedule = u.Window, u.Timezone, ScheduleID(s.ID)
 	}
 	if s.Labels == nil {
 		s.Labels = map[string]string{}
@@ -108,10 +130,7 @@ func (c *cluster) status() (Status, error) {
 			s.Phase = state.Degraded
 		}
 	}
-	if last := c.Last; last != nil && last.Failure != nil && !last.Failure.Cancelled && (!last.Refused || c.Setbacks > 0) {
-		cause, _, _ := strings.Cut(last.Failure.Cause, "\n")
-		s.Warnings = append(s.Warnings, fmt.Sprintf("the last %s failed: %s", last.Kind, cause))
-	}
+	s.Warnings = append(s.Warnings, c.cautions()...)
 	return s, nil
 }
 
@@ -121,36 +140,17 @@ func (c *cluster) poolStatus(pool spec.Pool) PoolStatus {
 		if _, troubled := c.Health.Nodes[node.Name]; troubled && node.Phase == state.Ready {
 			node.Phase = NotReady
 		}
+		if node.Chore != "" && c.running != nil {
+			node.Phase = node.Chore
+		}
 		s.Nodes = append(s.Nodes, NodeStatus{
 			Name: node.Name, Phase: node.Phase, ServerID: node.ServerID, Version: node.Recipe.Release,
 			Offer: node.Offer, Addresses: node.Addresses, Replaced: node.Replaced, ReplacedFor: node.ReplacedFor,
+			RebootPending: slices.Contains(c.Audit.Reboots, node.Name),
 		})
 		if node.Phase == state.Ready {
 			s.Ready++
 		}
 	}
 	return s
-}
-
-// ailments are the ways in which a running cluster falls short of its desired state.
-func (c *cluster) ailments(s Status) (found []string) {
-	if c.Health.Unreachable != "" {
-		found = append(found, "no control plane answers: "+c.Health.Unreachable)
-	}
-	for _, name := range workflow.DeterministicKeys(c.Health.Nodes) {
-		trouble := c.Health.Nodes[name]
-		found = append(found, fmt.Sprintf("node %s is NotReady since %s: %s", name, trouble.Since.UTC().Format(time.RFC3339), trouble.Reason))
-	}
-	if c.Health.HeldBack != "" {
-		found = append(found, "autoRepair holds back: "+c.Health.HeldBack)
-	}
-	if mixed := c.Record.Select(func(n state.Node) bool { return n.Recipe.Release != s.Version }); len(mixed) > 0 && s.Operation == nil {
-		found = append(found, fmt.Sprintf("%d of %d nodes do not run %s: `slipway apply` finishes the change of version", len(mixed), len(c.Record.Nodes), s.Version))
-	}
-	for _, pool := range s.Pools {
-		if s.Operation == nil && len(pool.Nodes) != pool.Count {
-			found = append(found, fmt.Sprintf("pool %s should have %d nodes, and has %d: `slipway apply` puts that right", pool.Name, pool.Count, len(pool.Nodes)))
-		}
-	}
-	return found
 }

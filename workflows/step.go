@@ -20,6 +20,8 @@ type attempts int32
 const (
 	// once is for what may fail without harm.
 	once attempts = 1
+	// twice is for what should not hold up the end of an operation.
+	twice attempts = 2
 	// checking has nothing to lose, and a person is waiting for the answer.
 	checking attempts = 5
 	// ordering rides out some minutes of trouble at Hetzner. More would look like abuse.

@@ -3,6 +3,8 @@ package workflows
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 
 	"go.temporal.io/sdk/workflow"
 )
@@ -64,6 +66,28 @@ func runAll(ctx workflow.Context, onFailure func(), tasks []task) (first error) 
 	}
 	all.Wait(ctx)
 	return first
+}
+
+// fewAtATime runs tasks in order, so many at once. After a failure it starts no more, and lets those that run finish.
+// A step's own failure counts before the mere fact that others had to stop.
+func fewAtATime(ctx workflow.Context, limit int, tasks ...task) (first error) {
+	lane := func(ctx workflow.Context) error {
+		for first == nil && len(tasks) > 0 {
+			next := tasks[0]
+			tasks = tasks[1:]
+			if err := next(ctx); first == nil || isStepFailure(err) && !isStepFailure(first) {
+				first = err
+			}
+		}
+		return nil
+	}
+	_ = eachToItsEnd(ctx, slices.Repeat([]task{lane}, limit)...)
+	return first
+}
+
+func isStepFailure(err error) bool {
+	f, isStep := errors.AsType[*Failure](err)
+	return isStep && !f.Cancelled
 }
 
 // background is tasks that run, each to its end, while their starter goes on.

@@ -18,7 +18,7 @@ type TokenInput struct {
 func SwapToken(ctx workflow.Context, in TokenInput) (Outcome, error) {
 	ctx = withTiming(uncancellable(ctx), in.Record.Cluster.Settings.Timing())
 	w := openWorks(ctx, in.Record, plan.Intent{})
-	defer w.flush(ctx)
+	defer w.close(ctx)
 
 	w.announce("check the token")
 	account := w.Cluster.Account()

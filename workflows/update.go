@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/internal/addons"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/state"
 )
@@ -23,6 +24,8 @@ type update struct {
 	kept bool
 	// undoErr is the first failure to take something back.
 	undoErr error
+	// upgraded is set once an upgrade has begun.
+	upgraded *UpgradeResult
 }
 
 // Update is the one path for change: scale, apply, replace, repair and autoscale differ only in their intent.
@@ -30,7 +33,7 @@ type update struct {
 func Update(ctx workflow.Context, in UpdateInput) (Outcome, error) {
 	ctx = withTiming(ctx, in.Record.Cluster.Settings.Timing())
 	u := &update{works: openWorks(ctx, in.Record, in.Intent), kept: in.Record.Phase != state.Running}
-	defer u.flush(ctx)
+	defer u.close(ctx)
 
 	u.announce("preflight")
 	if err := u.assess(ctx); err != nil {
@@ -48,10 +51,13 @@ func Update(ctx workflow.Context, in UpdateInput) (Outcome, error) {
 	err := inOrder(ctx,
 		u.prepareHetzner,
 		u.followAPI,
+		u.endChores,
 		u.markNodes,
+		u.followFile,
 		u.changeAddons,
 		u.takeSteps,
 		u.finishAddons,
+		u.followVersion,
 	)
 
 	ctx = uncancellable(ctx)
@@ -71,7 +77,7 @@ func Update(ctx workflow.Context, in UpdateInput) (Outcome, error) {
 }
 
 func (u *update) conclude(err error) (Outcome, error) {
-	outcome := Outcome{Failure: failureOf("", cmp.Or(err, u.undoErr))}
+	outcome := Outcome{Failure: failureOf("", cmp.Or(err, u.undoErr)), Upgrade: u.upgraded}
 	if err != nil {
 		outcome.UndoFailure = failureOf("", u.undoErr)
 	}
@@ -132,6 +138,27 @@ func (u *update) markNodes(ctx workflow.Context) error {
 	return do(ctx, step{"label and taint the nodes", checking}, act.MarkNodes, u.nodesInCluster(u.Nodes...))
 }
 
+// followFile carries out the keys that concern no node's existence. It also frees a lock of kured's that an earlier operation could not.
+func (u *update) followFile(ctx workflow.Context) error {
+	if !u.intent.IsWhole() {
+		return nil
+	}
+	var release []task
+	if addons.HasKured(u.Cluster) {
+		release = append(release, run(step{"let kured reboot nodes", checking}, act.ReleaseReboots, u.inCluster()))
+	}
+	return eachToItsEnd(ctx, append(release, u.configureNodes, u.setSchedule)...)
+}
+
+// followVersion comes last, when the nodes that were broken have been replaced.
+func (u *update) followVersion(ctx workflow.Context) error {
+	if u.plan.UpgradeTo == "" {
+		return nil
+	}
+	r := &roll{update: u, Upgrading: Upgrading{To: u.plan.UpgradeTo, Force: u.intent.Force}}
+	return inOrder(ctx, r.preflight, r.run)
+}
+
 func (u *update) changeAddons(ctx workflow.Context) error {
 	if !u.plan.Addons {
 		return nil
@@ -146,8 +173,6 @@ func (u *update) finishAddons(ctx workflow.Context) error {
 	}
 	return u.awaitAddons(ctx)
 }
-
-func (u *update) isUnready(node state.Node) bool { return slices.Contains(u.plan.Unready, node.Name) }
 
 // followAPI moves the API's address if it must, and points every node at it.
 // A node that was down already may miss that; the next apply catches it up.
@@ -167,20 +192,14 @@ func (u *update) followAPI(ctx workflow.Context) error {
 }
 
 func (u *update) pointAtAPI(node state.Node) task {
-	return func(ctx workflow.Context) error {
-		point := step{"point " + node.Name + " at the API", checking}
-		if u.isUnready(node) {
-			point.attempts = once
-		}
+	return u.ifUp(node, "point "+node.Name+" at the API", func(ctx workflow.Context, s step) error {
 		node.APIAddress = u.Cluster.API.PrivateIPv4
-		err := do(ctx, point, act.PointAtAPI, u.onNode(node))
+		err := do(ctx, s, act.PointAtAPI, u.onNode(node))
 		if err == nil {
 			u.write(ctx, state.Change{Nodes: []state.Node{node}})
-		} else if u.isUnready(node) {
-			return ctx.Err()
 		}
 		return err
-	}
+	})
 }
 
 // prune deletes the shared resources that no node has a use for any more.

@@ -22,6 +22,8 @@ type works struct {
 	desired state.Cluster
 	plan    plan.Plan
 	applied activities.Applied
+	// holdsReboots is set once kured's lock may be this operation's.
+	holdsReboots bool
 }
 
 func openWorks(ctx workflow.Context, record state.Record, intent plan.Intent) *works {

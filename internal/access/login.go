@@ -30,9 +30,9 @@ func To(key *secret.Key, c state.Cluster, node state.Node) (Login, error) {
 	l := Login{OS: os, OwnKey: state.LoginKey(seed)}
 	l.FirstHostKey, l.LastingHostKey = node.HostKeys(seed)
 	l.Target = remote.Target{
-		Address:  net.JoinHostPort(node.PublicIPv4, "22"),
+		Address:  sshAddress(node),
 		User:     os.User(),
-		Key:      l.OwnKey.Signer(),
+		Keys:     []ssh.Signer{l.OwnKey.Signer()},
 		HostKeys: []ssh.PublicKey{l.LastingHostKey.Signer().PublicKey()},
 		Proxy:    secrets.Open(c.Settings.Proxy),
 		Timing:   c.Settings.Timing(),
@@ -44,3 +44,5 @@ func To(key *secret.Key, c state.Cluster, node state.Node) (Login, error) {
 func (l *Login) AllowFirstHostKey() {
 	l.HostKeys = append(l.HostKeys, l.FirstHostKey.Signer().PublicKey())
 }
+
+func sshAddress(node state.Node) string { return net.JoinHostPort(node.PublicIPv4, "22") }

@@ -43,6 +43,9 @@ func For(c state.Cluster, traits distro.Traits) []Addon {
 	if c.Spec.Addons.CSI.Enabled {
 		addons = append(addons, csi)
 	}
+	if c.Spec.HasKured() {
+		addons = append(addons, kured)
+	}
 	return addons
 }
 
@@ -61,7 +64,7 @@ func Describe(c state.Cluster, addons []Addon) state.Addons {
 
 // Dropped returns the addons that are in the cluster and no longer wanted.
 func Dropped(c state.Cluster, wanted []Addon) []Addon {
-	return slices.DeleteFunc([]Addon{csi}, func(addon Addon) bool {
+	return slices.DeleteFunc([]Addon{csi, kured}, func(addon Addon) bool {
 		isIt := func(other Addon) bool { return other.Name == addon.Name }
 		return !slices.Contains(c.Addons.Names, addon.Name) || slices.ContainsFunc(wanted, isIt)
 	})

@@ -38,13 +38,14 @@ func read(ctx context.Context, location string) ([]byte, error) {
 	return text, nil
 }
 
-func request(ctx context.Context, method, url string) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, url, nil)
+// send returns a redirect only if the client has chosen not to follow it.
+func send(ctx context.Context, client *http.Client, url string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, fault.Permanentf(downloadAdvice, "%w", err)
 	}
-	resp, err := web.Do(req)
-	if err != nil || resp.StatusCode == http.StatusOK {
+	resp, err := client.Do(req)
+	if err != nil || resp.StatusCode == http.StatusOK || resp.Header.Get("Location") != "" {
 		return resp, err
 	}
 	_ = resp.Body.Close()
@@ -55,7 +56,7 @@ func request(ctx context.Context, method, url string) (*http.Response, error) {
 }
 
 func get(ctx context.Context, url string) ([]byte, error) {
-	resp, err := request(ctx, http.MethodGet, url)
+	resp, err := send(ctx, web, url)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +70,7 @@ func get(ctx context.Context, url string) ([]byte, error) {
 
 // Probe checks that a download exists without fetching it. It asks with GET, as a signed URL refuses HEAD.
 func Probe(ctx context.Context, url string) error {
-	resp, err := request(ctx, http.MethodGet, url)
+	resp, err := send(ctx, web, url)
 	if err != nil {
 		return err
 	}

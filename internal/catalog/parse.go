@@ -17,7 +17,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-var releaseName = regexp.MustCompile(`^v\d+\.\d+\.\d+([+-][\w.+-]+)?$`)
+var (
+	releaseName = regexp.MustCompile(`^v\d+\.\d+\.\d+([+-][\w.+-]+)?$`)
+	minorName   = regexp.MustCompile(`^v\d+\.\d+$`)
+)
 
 func parse(file []byte) (Catalog, error) {
 	text := transform.NewReader(bytes.NewReader(file), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
@@ -94,6 +97,10 @@ func (d Distribution) check(p *problems, key string) {
 	for _, release := range d.Releases {
 		p.require(releaseName.MatchString(release), key+".releases", "%q is not a full release name such as v1.36.3", release)
 	}
+	for _, name := range slices.Sorted(maps.Keys(d.Channels)) {
+		p.require(name == "stable" || name == "latest" || name == minorChannel, key+".channels", "%q is not one of stable, latest, minor", name)
+		p.requireURL(key+".channels."+name, d.Channels[name], "{minor}")
+	}
 	checkEach(p, key+".files", d.Files)
 }
 
@@ -119,5 +126,6 @@ func (i Image) check(p *problems, key string) {
 func (a Addon) check(p *problems, key string) {
 	p.requireURL(key+".url", a.URL, "{version}")
 	p.require(a.Version != "" || !strings.Contains(a.URL, "{version}"), key+".version", "is required by the url")
+	p.require(a.NewestKubernetes == "" || minorName.MatchString(a.NewestKubernetes), key+".newestKubernetes", "must be a minor such as v1.36")
 	p.require(a.SHA256 == "" || sha256Hex.MatchString(a.SHA256), key+".sha256", "must be 64 hexadecimal digits")
 }

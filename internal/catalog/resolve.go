@@ -22,29 +22,6 @@ type Download struct {
 
 var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-// Release turns a cluster file's version into the distribution's release name.
-func (d Distribution) Release(version string) (string, error) {
-	for _, release := range d.Releases {
-		if IsOfVersion(release, version) {
-			return release, nil
-		}
-	}
-	switch {
-	case strings.Contains(version, "+"):
-		return "v" + version, nil
-	case strings.Count(version, ".") == 2:
-		return "v" + version + d.ReleaseSuffix, nil
-	}
-	return "", fault.Permanentf("Set kubernetes.version to one of those, or to an exact version such as "+version+".0.",
-		"the catalog has no release of Kubernetes %s, only %s", version, strings.Join(d.Releases, ", "))
-}
-
-// IsOfVersion reports whether a release is one that a cluster file's version allows.
-func IsOfVersion(release, version string) bool {
-	rest, ok := strings.CutPrefix(release, "v"+version)
-	return version == "" || ok && (rest == "" || rest[0] == '.' || rest[0] == '+')
-}
-
 // Resolve finds the file of one release and architecture, with its published checksum.
 func (f File) Resolve(ctx context.Context, release string, arch Arch) (Download, error) {
 	url, irregular := f.ArchURLs[arch]

@@ -29,6 +29,12 @@ func (in Inspection) MayRevive() bool {
 	return slices.ContainsFunc(in.Drift, func(d Drift) bool { return !d.inert })
 }
 
+// Marks is the part of the inspection that concerns only labels, names and protection.
+func (in Inspection) Marks() Inspection {
+	in.Drift = slices.DeleteFunc(slices.Clone(in.Drift), func(d Drift) bool { return !d.inert })
+	return in
+}
+
 // Mend puts the drift right: resources side by side, and each one's in order.
 func (in Inspection) Mend(ctx context.Context) error {
 	byResource := map[string][]Drift{}

@@ -95,11 +95,15 @@ func (c Cluster) EnsurePlacementGroup(ctx context.Context, name string) (int64, 
 
 // EnsureSSHKey uploads the login key. The rescue system needs it, and without one Hetzner mails out a root password.
 func (c Cluster) EnsureSSHKey(ctx context.Context, publicKey string) (int64, error) {
+	return c.ensureSSHKey(ctx, c.Name, publicKey)
+}
+
+func (c Cluster) ensureSSHKey(ctx context.Context, name, publicKey string) (int64, error) {
 	key, _, err := ensure(ctx, c, order[hcloud.SSHKey]{
-		kind: SSHKey, name: c.Name, find: c.api.SSHKey.GetByName,
+		kind: SSHKey, name: name, find: c.api.SSHKey.GetByName,
 		labels: func(k *hcloud.SSHKey) map[string]string { return k.Labels },
 		create: func() (*hcloud.SSHKey, error) {
-			key, _, err := c.api.SSHKey.Create(ctx, hcloud.SSHKeyCreateOpts{Name: c.Name, PublicKey: publicKey, Labels: c.labels()})
+			key, _, err := c.api.SSHKey.Create(ctx, hcloud.SSHKeyCreateOpts{Name: name, PublicKey: publicKey, Labels: c.labels()})
 			return key, err
 		},
 	})

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,22 @@ import (
 
 	"github.com/slipway/slipway/internal/fault"
 )
+
+// ErrDeposed is in the chain of an error that means that the cluster is no longer this engine's to change.
+var ErrDeposed = errors.New("another engine is in charge of the cluster")
+
+// Claim puts an engine in charge.
+func (c Cluster) Claim(ctx context.Context, owner string) error {
+	networks, err := c.networks(ctx)
+	if err != nil {
+		return err
+	}
+	if len(networks) == 0 {
+		return fault.Permanentf("Use a token of the cluster's own project.", "the project has no network of cluster %s", c.Name)
+	}
+	networks[0].Labels[LabelOwner] = owner
+	return explain(c.relabel(ctx, networkResource(networks[0]), networks[0].Labels), "take charge of the cluster")
+}
 
 // CheckOwner refuses a cluster that another engine has taken charge of.
 func (c Cluster) CheckOwner(ctx context.Context, owner string) error {
@@ -22,8 +39,8 @@ func (c Cluster) CheckOwner(ctx context.Context, owner string) error {
 func (c Cluster) checkOwner(networks []*hcloud.Network, owner string) error {
 	for _, network := range networks {
 		if other, named := network.Labels[LabelOwner]; named && other != owner {
-			return fault.Permanentf("Run the command there. If that engine is gone for good, `slipway delete "+c.Name+" --id "+c.ID+"` goes by labels alone.",
-				"engine %q is in charge of the cluster, not this one (%s)", other, owner)
+			return fault.Permanentf("Run the command there. `slipway recover "+c.Name+"` takes the cluster back, and `slipway state forget "+c.Name+"` drops this engine's record.",
+				"%w: %q, not this one (%s)", ErrDeposed, other, owner)
 		}
 	}
 	return nil

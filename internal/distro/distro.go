@@ -30,12 +30,29 @@ type Distro interface {
 	Unit(node state.Node) string
 	// Retire readies a control plane for leaving etcd. It may be empty.
 	Retire() script.Script
+	// Restart starts the node's kubelet again, and has it register if it must. Pods keep running.
+	Restart(node state.Node) script.Script
+
+	// Switch makes a node run the programs that Stage has put by for a release. It may be run again after a failure.
+	Switch(s Switch) script.Script
+
+	// Certificates are patterns for the files of those that do not renew themselves. They hold no key.
+	Certificates(node state.Node) []string
+	// Renew gives the node new ones, and restarts what uses them.
+	Renew(node state.Node) script.Script
+
+	// Snapshot has a control plane write a snapshot of etcd to the file that $draft names.
+	Snapshot() script.Script
+	// Wipe puts a control plane's etcd data aside. After a reboot, Start finds the node as Setup left it.
+	Wipe() script.Script
 }
 
 // Traits are the facts about a distribution that preflight and the addons need.
 type Traits struct {
 	// Files are the names of its downloads in the catalog.
 	Files []string
+	// Programs are those of the Files that change with the release. Each is installed under its name.
+	Programs []string
 	// BundlesFlannel means that flannel needs no manifest.
 	BundlesFlannel bool
 	// EtcdCA is the authority that etcd's client port trusts, among ControlPlaneKeys.Authorities.
@@ -55,6 +72,8 @@ type Member struct {
 	Taints []spec.Taint
 	// Via is the private address of a control plane that is in the cluster. The founder has none.
 	Via string
+	// Snapshot is a file on the founder from which it restores etcd, instead of starting with none.
+	Snapshot string
 }
 
 // For returns a distribution by name.
@@ -140,4 +159,10 @@ func document[T any](config T) string {
 		panic(err) // The configurations are structs of strings and numbers.
 	}
 	return string(text) + "\n"
+}
+
+// putAside keeps the last folder of etcd data that a restore has replaced.
+func putAside(dir string) script.Script {
+	const aside = "/var/lib/slipway/etcd-before-restore"
+	return script.Shell("if [ -e %[1]s ]; then rm -rf %[2]s; mv %[1]s %[2]s; fi", dir, aside)
 }

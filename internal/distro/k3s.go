@@ -12,7 +12,10 @@ import (
 
 type k3s struct{}
 
-const k3sTLSDir = "/var/lib/rancher/k3s/server/tls"
+const (
+	k3sServerDir = "/var/lib/rancher/k3s/server"
+	k3sTLSDir    = k3sServerDir + "/tls"
+)
 
 const k3sUnit = `[Unit]
 Description=k3s %[1]s
@@ -63,7 +66,7 @@ type k3sServerConfig struct {
 }
 
 func (k3s) Traits() Traits {
-	return Traits{Files: []string{"k3s"}, BundlesFlannel: true, EtcdCA: "etcd/server-ca", MinCores: 1, MinMemoryGB: 2}
+	return Traits{Files: []string{"k3s"}, Programs: []string{"k3s"}, BundlesFlannel: true, EtcdCA: "etcd/server-ca", MinCores: 1, MinMemoryGB: 2}
 }
 
 func (k3s) NewKeys(seal *secret.Key) state.Keys {
@@ -91,19 +94,21 @@ func (k k3s) Setup(node state.Node, files map[string]catalog.Download) script.Se
 		mode = "server"
 	}
 	setup := kernelSetup()
-	setup.Downloads = []script.Download{download(files["k3s"], "/usr/local/bin/k3s")}
+	setup.Downloads = []script.Download{download(files["k3s"], binDir+"/k3s")}
 	setup.Files = []script.File{unitFile(k.Unit(node), fmt.Sprintf(k3sUnit, mode))}
 	return setup
 }
 
 func (k k3s) Start(m Member, secrets *secret.Opener) (script.Script, error) {
 	var seed script.Script
-	if m.founds() {
+	if m.Snapshot != "" {
+		seed = k.restore(m.Snapshot)
+	} else if m.founds() {
 		seed = k.seedAuthorities(m.Cluster.Keys.ControlPlane, secrets)
 	}
 	return script.Join(
-		seed,
 		script.Write(secretFile("/etc/rancher/k3s/config.yaml", document(k.config(m, secrets)))),
+		seed,
 		script.Command("systemctl", "enable", k.Unit(m.Node)),
 		// The unit has no start timeout, so waiting for it here could last for ever.
 		script.Command("systemctl", "start", "--no-block", k.Unit(m.Node)),

@@ -69,8 +69,9 @@ WantedBy=multi-user.target
 
 func (kubeadm) Traits() Traits {
 	return Traits{
-		Files:  []string{"kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni-plugins"},
-		EtcdCA: "etcd/ca", JoinsByKubeadm: true, MinCores: 2, MinMemoryGB: 2,
+		Files:    []string{"kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni-plugins", "etcd"},
+		Programs: []string{"kubeadm", "kubelet", "kubectl"},
+		EtcdCA:   "etcd/ca", JoinsByKubeadm: true, MinCores: 2, MinMemoryGB: 2,
 	}
 }
 
@@ -88,7 +89,7 @@ func (kubeadm) Unit(state.Node) string { return "kubelet" }
 
 func (kubeadm) Retire() script.Script { return "" }
 
-func (kubeadm) Setup(_ state.Node, files map[string]catalog.Download) script.Setup {
+func (kubeadm) Setup(node state.Node, files map[string]catalog.Download) script.Setup {
 	const containerd, plugins = archivesDir + "/containerd.tar.gz", archivesDir + "/cni-plugins.tar.gz"
 	setup := kernelSetup()
 	setup.Programs = []string{"iptables"}
@@ -105,7 +106,15 @@ func (kubeadm) Setup(_ state.Node, files map[string]catalog.Download) script.Set
 		unitFile("containerd", containerdUnit),
 		unitFile("kubelet", kubeletUnit),
 	}
+	if node.IsControlPlane() {
+		const etcd = archivesDir + "/etcd.tar.gz"
+		setup.Downloads = append(setup.Downloads, download(files["etcd"], etcd))
+		setup.Then = script.Join(
+			script.Command("tar", "-xzf", etcd, "-C", archivesDir, "--strip-components=1"),
+			script.Command("mv", "-f", archivesDir+"/etcdctl", archivesDir+"/etcdutl", binDir))
+	}
 	setup.Then = script.Join(
+		setup.Then,
 		script.Command("mkdir", "-p", "/opt/cni/bin"),
 		script.Command("tar", "-xzf", containerd, "-C", "/usr/local"),
 		script.Command("tar", "-xzf", plugins, "-C", "/opt/cni/bin"),
@@ -119,7 +128,9 @@ func (k kubeadm) Start(m Member, secrets *secret.Opener) (script.Script, error) 
 	token := secrets.Open(m.Cluster.Keys.WorkerToken)
 	config, retry := initConfig(m, token), resetLeftovers
 	command := script.Command("kubeadm", "init", "--config", kubeadmConfigPath, "--skip-token-print")
-	if !m.founds() {
+	if m.Snapshot != "" {
+		retry = script.Join(retry, k.restore(m))
+	} else if !m.founds() {
 		var err error
 		if config, err = joinConfig(m, token); err != nil {
 			return "", err

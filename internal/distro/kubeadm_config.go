@@ -67,6 +67,11 @@ type clusterConfiguration struct {
 	} `json:"networking"`
 	APIServer         component `json:"apiServer"`
 	ControllerManager component `json:"controllerManager"`
+	Etcd              struct {
+		Local struct {
+			ImageTag string `json:"imageTag,omitempty"`
+		} `json:"local"`
+	} `json:"etcd"`
 }
 
 type component struct {
@@ -110,6 +115,10 @@ func initConfig(m Member, token string) string {
 		},
 		ControllerManager: component{ExtraArgs: []argument{{"flex-volume-plugin-dir", volumePluginDir}}},
 	}
+	if m.Snapshot != "" {
+		founder.NodeRegistration.IgnorePreflightErrors = append([]string{"DirAvailable--var-lib-etcd"}, m.Cluster.Pins.IgnorePreflightErrors...)
+	}
+	cluster.Etcd.Local.ImageTag = m.Cluster.Pins.EtcdImageTag
 	cluster.Networking.PodSubnet = m.Cluster.Ranges.Pods.String()
 	cluster.Networking.ServiceSubnet = m.Cluster.Ranges.Services.String()
 	kubelet := kubeletConfiguration{typeMeta{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"}, volumePluginDir}

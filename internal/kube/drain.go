@@ -43,30 +43,15 @@ func summarise(reasons []string) string {
 // What nothing would bring back, a pod with no controller or a local volume, is *Blocked before any pod is touched;
 // a pod that is still there at the deadline is *Blocked then. With force, such pods and the volumes' claims are deleted.
 func (c *Client) Drain(ctx context.Context, node string, force bool, report func(waitingFor string)) error {
-	d := &drain{client: c, node: node, report: report, pods: map[types.UID]bool{}}
-	s, err := c.snapshot(ctx, d.nodeSelector(), d.podSelector()+","+unfinished)
+	s, err := c.onNode(ctx, node)
 	if err != nil || len(s.Nodes) == 0 {
 		return err
 	}
 	if losses := losses(s, node); len(losses) > 0 && !force {
 		return &Blocked{node, losses}
 	}
-	for i := range s.Pods {
-		d.pods[s.Pods[i].UID] = !IsDaemon(&s.Pods[i])
-	}
-	d.budgetsOf = s.BudgetFinder()
-
-	left, err := d.empty(ctx, d.evict)
-	switch {
-	case err != nil:
+	if err := c.evictAll(ctx, s, node, force, report); err != nil {
 		return err
-	case len(left) > 0 && !force:
-		return &Blocked{node, left}
-	case len(left) > 0:
-		// What outlasts this too ends with its server.
-		if _, err := d.empty(ctx, d.delete); err != nil {
-			return err
-		}
 	}
 	// A claim that stayed bound to this node's disk would keep its pod from ever running again.
 	for _, claim := range s.localClaims(node) {
@@ -75,6 +60,38 @@ func (c *Client) Drain(ctx context.Context, node string, force bool, report func
 		}
 	}
 	return nil
+}
+
+// Vacate is Drain for a node that comes back, so nothing on it is lost: a pod with no controller stays, and so do volumes.
+func (c *Client) Vacate(ctx context.Context, node string, force bool, report func(waitingFor string)) error {
+	s, err := c.onNode(ctx, node)
+	if err != nil {
+		return err
+	}
+	s.Pods = slices.DeleteFunc(s.Pods, func(pod corev1.Pod) bool { return metav1.GetControllerOfNoCopy(&pod) == nil })
+	return c.evictAll(ctx, s, node, force, report)
+}
+
+func (c *Client) onNode(ctx context.Context, node string) (Snapshot, error) {
+	d := drain{node: node}
+	return c.snapshot(ctx, d.nodeSelector(), d.podSelector()+","+unfinished)
+}
+
+func (c *Client) evictAll(ctx context.Context, s Snapshot, node string, force bool, report func(waitingFor string)) error {
+	d := &drain{client: c, node: node, report: report, pods: map[types.UID]bool{}, budgetsOf: s.BudgetFinder()}
+	for i := range s.Pods {
+		d.pods[s.Pods[i].UID] = !IsDaemon(&s.Pods[i])
+	}
+	left, err := d.empty(ctx, d.evict)
+	switch {
+	case err != nil || len(left) == 0:
+		return err
+	case !force:
+		return &Blocked{node, left}
+	}
+	// What outlasts this too is left to its fate.
+	_, err = d.empty(ctx, d.delete)
+	return err
 }
 
 func losses(s Snapshot, node string) []string {

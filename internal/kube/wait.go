@@ -47,6 +47,21 @@ func (c *Client) AwaitReady(ctx context.Context, name string, serverID int64) er
 	})
 }
 
+// AwaitRelease waits until a node is Ready with the kubelet of a release.
+func (c *Client) AwaitRelease(ctx context.Context, name, release string) error {
+	return timing.Poll(ctx, c.timing.NodePoll, c.timing.Start, func() error {
+		return c.watchNode(ctx, name, func(node *corev1.Node) error {
+			if running := node.Status.NodeInfo.KubeletVersion; running != release {
+				return fmt.Errorf("it last reported %s, not %s", running, release)
+			}
+			if ready, _, reason := Readiness(node); !ready {
+				return fmt.Errorf("it is not Ready: %s", reason)
+			}
+			return nil
+		})
+	})
+}
+
 // watchNode follows a Node for a while. It returns nil once check does, and otherwise the last reason why not.
 func (c *Client) watchNode(ctx context.Context, name string, check func(*corev1.Node) error) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timing.KeepAlive)

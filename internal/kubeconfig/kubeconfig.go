@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -88,15 +87,11 @@ func (e Entry) nameIn(config *api.Config) string {
 
 func (e Entry) contextName() string { return "slipway-" + e.Name }
 
-// File is a kubeconfig that holds only this entry, in YAML or JSON.
-func (e Entry) File(asJSON bool) ([]byte, error) {
+// File is a kubeconfig that holds only this entry.
+func (e Entry) File() ([]byte, error) {
 	config := api.NewConfig()
 	config.CurrentContext = e.addTo(config, e.contextName())
-	text, err := clientcmd.Write(*config)
-	if err != nil || !asJSON {
-		return text, err
-	}
-	return yaml.ToJSON(text)
+	return clientcmd.Write(*config)
 }
 
 // Merged says where an entry went.

@@ -45,6 +45,9 @@ type Report struct {
 	Health Health       `json:"health"`
 	Repair *plan.Intent `json:"repair,omitempty"`
 	Resize *plan.Intent `json:"resize,omitempty"`
+	// Audit is set if one has ended since the last report. Renew says that its certificates' turn has come.
+	Audit *Audit `json:"audit,omitempty"`
+	Renew bool   `json:"renew,omitempty"`
 }
 
 // Monitor remembers, between looks, for how long things have been as they are.

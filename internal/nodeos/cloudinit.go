@@ -59,3 +59,17 @@ func (cloudInit) InstallPackage(name string) script.Script {
 		script.Command("apt-get", "-o", "DPkg::Lock::Timeout=300", "update"),
 		script.Shell("DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y %s", name))
 }
+
+func (os cloudInit) AutoUpdate(on bool) script.Script {
+	const settings = "APT::Periodic::Update-Package-Lists \"%[1]d\";\nAPT::Periodic::Unattended-Upgrade \"%[1]d\";\nUnattended-Upgrade::Automatic-Reboot \"false\";\n"
+	days, updater := 0, script.Script("")
+	if on {
+		days, updater = 1, script.Join("if ! command -v unattended-upgrade; then\n", os.InstallPackage("unattended-upgrades"), "fi\n")
+	}
+	return script.Join(
+		"if command -v apt-get; then\n",
+		updater,
+		// The last file wins.
+		script.Write(script.File{Path: "/etc/apt/apt.conf.d/99slipway", Mode: 0o644, Content: fmt.Sprintf(settings, days)}),
+		"fi\n")
+}

@@ -53,3 +53,6 @@ func (coreOS) RestartSSH() script.Script { return script.Command("systemctl", "r
 func (coreOS) InstallPackage(name string) script.Script {
 	return script.Command("rpm-ostree", "install", "--idempotent", "--apply-live", "--assumeyes", name)
 }
+
+// AutoUpdate leaves Zincati off: it cannot leave the reboot to kured.
+func (coreOS) AutoUpdate(bool) script.Script { return "" }

@@ -23,6 +23,8 @@ type OS interface {
 	RestartSSH() script.Script
 	// InstallPackage installs one of the system's packages.
 	InstallPackage(name string) script.Script
+	// AutoUpdate turns the system's updater on or off. It never reboots, but writes RebootSentinel when that is due.
+	AutoUpdate(on bool) script.Script
 }
 
 // FirstBoot is all that goes into user_data. Any process on the node can read it.
@@ -42,6 +44,9 @@ func For(family spec.Family) (OS, error) {
 	}
 	return nil, fault.Permanentf("Set the image's family to cloud-init or ignition.", "unknown image family %q", family)
 }
+
+// Users are the logins of all families, for a node whose own is not known.
+func Users() []string { return []string{cloudInit{}.User(), coreOS{}.User()} }
 
 // keysOnly sorts first among sshd's drop-ins, where the first value wins.
 var keysOnly = script.File{
@@ -106,4 +111,17 @@ func SetHostAddress(name, address string) script.Script {
 // Log prints the end of a unit's log.
 func Log(unit string) script.Script {
 	return script.Command("journalctl", "-u", unit, "-n", "15", "--no-pager")
+}
+
+// RebootSentinel exists while an update waits for a reboot.
+const RebootSentinel = "/run/reboot-required"
+
+const rebootOrder = "/run/slipway-reboot"
+
+// OrderReboot notes that the node must reboot. A boot clears the note, so CarryOutReboot can be repeated.
+func OrderReboot() script.Script { return script.Command("touch", rebootOrder) }
+
+// CarryOutReboot fails until the node has booted since OrderReboot.
+func CarryOutReboot() script.Script {
+	return script.Shell("if [ -e %s ]; then systemctl --no-block reboot; echo 'it has not rebooted' >&2; exit 1; fi", rebootOrder)
 }

@@ -71,3 +71,20 @@ func convertToDisk(image catalog.Download) script.Script {
 func LeaveRescue() script.Script {
 	return script.Shell(`if [ "$(hostname)" = %s ]; then systemctl --no-block reboot; fi`, RescueHostname)
 }
+
+// ReadFromDisk prints a file under /var of the system on the server's disk, which it does not change.
+// Fedora CoreOS keeps that folder beside its deployments.
+func ReadFromDisk(file string) script.Script {
+	const mount = "/mnt/slipway"
+	return script.Join(
+		onlyInRescue,
+		script.Command("mkdir", "-p", mount),
+		script.Shell("umount %s 2>/dev/null || true", mount),
+		script.Shell("for device in %s*; do", disk),
+		script.Shell(`mount -o ro "$device" %s 2>/dev/null || continue`, mount),
+		script.Shell(`for file in %[1]s%[2]s %[1]s/ostree/deploy/*%[2]s; do`, mount, file),
+		script.Shell(`if [ -e "$file" ]; then cat "$file"; umount %s; exit 0; fi`, mount),
+		"done\n",
+		script.Command("umount", mount),
+		"done\n")
+}

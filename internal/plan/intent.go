@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/secret"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 )
@@ -16,6 +18,8 @@ import (
 type Intent struct {
 	// File is a whole cluster file.
 	File json.RawMessage `json:"file,omitempty"`
+	// Secrets are the values of the file's secrets, by their keys. One that is left out stays as it is on record.
+	Secrets map[string]secret.Sealed `json:"secrets,omitempty"`
 	// Counts are new sizes, by pool. Where one shrinks, the Spare nodes go first.
 	Counts map[string]int `json:"counts,omitempty"`
 	Spare  []string       `json:"spare,omitempty"`
@@ -72,6 +76,12 @@ func Desire(r *state.Record, in Intent, now time.Time) (state.Cluster, error) {
 	} else if len(in.Counts) > 0 {
 		err = scale(&desired, in)
 	}
+	if err == nil {
+		desired.Secrets, err = secretsOf(desired.Spec, in.Secrets, current)
+	}
+	if !reflect.DeepEqual(desired.Spec.Backups, current.Spec.Backups) {
+		desired.BackupsSince = now.UTC()
+	}
 	// The time runs from when the key is set, or adding it to an old cluster would delete that at once.
 	if lifetime := desired.Spec.Expires; lifetime == 0 {
 		desired.ExpiresAt = time.Time{}
@@ -94,6 +104,19 @@ func fromFile(current spec.Cluster, text []byte) (spec.Cluster, error) {
 		}
 	}
 	return file, refuseFixedKeys(current, file)
+}
+
+func secretsOf(file spec.Cluster, given map[string]secret.Sealed, current state.Cluster) (map[string]secret.Sealed, error) {
+	values, references := map[string]secret.Sealed{}, file.Secrets()
+	for _, key := range slices.Sorted(maps.Keys(references)) {
+		if values[key] = given[key]; values[key] == "" && current.Spec.Secrets()[key] == references[key] {
+			values[key] = current.Secrets[key]
+		}
+		if !values[key].IsSealed() {
+			return nil, fault.Permanentf("Use slipway's own commands, or send the output of `slipway seal`.", "%s is %s, which a worker does not look up", key, references[key])
+		}
+	}
+	return values, nil
 }
 
 func scale(c *state.Cluster, in Intent) error {

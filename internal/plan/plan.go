@@ -15,6 +15,8 @@ type Plan struct {
 	Steps []Step `json:"steps,omitempty"`
 	// Addons means that they must be applied.
 	Addons bool `json:"addons,omitempty"`
+	// UpgradeTo is the release that the nodes go to when the steps are done, if the file asks for a newer one.
+	UpgradeTo string `json:"upgradeTo,omitempty"`
 	// Unready names the nodes that cannot be counted on to answer.
 	Unready []string `json:"unready,omitempty"`
 }
@@ -101,6 +103,8 @@ type Seen struct {
 	Claims map[string][]string
 	// Addons are those that the desired state calls for.
 	Addons state.Addons
+	// UpgradeTo is the release that the file's version calls for, if any node is behind that.
+	UpgradeTo string
 }
 
 // Condition is how a node is doing.
@@ -135,7 +139,9 @@ func New(record *state.Record, desired *state.Cluster, seen Seen, intent Intent)
 			p.Unready = append(p.Unready, node.Name)
 		}
 	}
-	p.Addons = intent.IsWhole() && seen.Addons.Digest != record.Cluster.Addons.Digest
+	// The number of control planes decides whether there is kured, so a scale can change the addons too.
+	p.Addons = seen.Addons.Digest != record.Cluster.Addons.Digest && (intent.IsWhole() || desired.Spec.HasKured() != record.Cluster.Spec.HasKured())
+	p.UpgradeTo = seen.UpgradeTo
 
 	if err := p.sequence(p.controlPlaneMoves(), p.workerMoves()); err != nil {
 		return Plan{}, err

@@ -109,8 +109,6 @@ func outdated(node state.Node, c state.Cluster, pool spec.Pool) string {
 		return "the pool leaves " + has.Location
 	case node.Recipe.OS != c.Spec.PoolOS(pool):
 		return "its operating system changes"
-	case node.Recipe.Release != c.Pins.Release:
-		return fmt.Sprintf("%s becomes %s", node.Recipe.Release, c.Pins.Release)
 	}
 	return ""
 }

@@ -21,7 +21,7 @@ func (p *planner) blocker(controlPlanes []Move) (cause, remedy string) {
 	switch {
 	case p.seen.Unreachable != "" && len(left) <= len(voters)/2:
 		return fmt.Sprintf("the servers of %d of %d control planes are gone, and with them etcd's quorum", len(voters)-len(left), len(voters)),
-			"slipway cannot bring that back. Delete the cluster, which keeps its volumes, and create it again."
+			"`slipway backups` lists the snapshots that `slipway restore` can bring it back from."
 	case p.seen.Unreachable != "":
 		return "no control plane answers: " + p.seen.Unreachable,
 			"`slipway apply` powers servers on and restores firewalls. If that does not help, look with `slipway ssh`."

@@ -24,10 +24,7 @@ func WithLeavingPools(desired state.Cluster, r *state.Record) state.Cluster {
 func Settle(before state.Cluster, r *state.Record) state.Cluster {
 	c := r.Cluster
 	nodes := r.Select(func(n state.Node) bool { return n.Phase != state.Removing })
-	// No kubelet may be newer than any API server.
-	if slices.ContainsFunc(nodes, func(n state.Node) bool { return n.IsControlPlane() && n.Recipe.Release != c.Pins.Release }) {
-		c.Spec.Kubernetes.Version, c.Pins.Release, c.Pins.Files = before.Spec.Kubernetes.Version, before.Pins.Release, before.Pins.Files
-	}
+	c.Spec.Kubernetes.Version = before.Spec.Kubernetes.Version
 	if !hasMoved(c, nodes) {
 		c.Spec.Location = before.Spec.Location
 	}
@@ -37,7 +34,6 @@ func Settle(before state.Cluster, r *state.Record) state.Cluster {
 		inPool := slices.DeleteFunc(slices.Clone(nodes), func(n state.Node) bool { return n.Pool != pool.Name })
 		machine := r.Cluster.Pins.Machines[pool.Name]
 		proven := slices.ContainsFunc(inPool, func(n state.Node) bool {
-			n.Recipe.Release = c.Pins.Release
 			return n.Role == pool.Role && outdated(n, c, pool) == ""
 		})
 		if old, existed := before.Spec.Pool(pool.Name); existed && !proven {
@@ -90,7 +86,9 @@ func withOldRecipe(file spec.Cluster, pool spec.Pool, oldFile spec.Cluster, old 
 	}
 	pool.Type, pool.FallbackTypes = old.Type, old.FallbackTypes
 	if file.PoolOS(pool) != oldFile.PoolOS(old) {
+		autoUpdate := pool.OS.AutoUpdate
 		pool.OS = oldFile.PoolOS(old)
+		pool.OS.AutoUpdate = autoUpdate
 	}
 	if !slices.Equal(file.PoolLocations(pool), oldFile.PoolLocations(old)) {
 		pool.Locations = oldFile.PoolLocations(old)

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -59,12 +60,24 @@ func (p *planner) summarize() {
 	p.describeKeys()
 	p.describeDrift()
 	p.describeAddons()
+	p.describeUpgrade()
 	slices.SortStableFunc(p.Changes, func(a, b Change) int { return slices.Index(actions, a.Action) - slices.Index(actions, b.Action) })
 
 	p.warnOfStartingSizes()
+	p.warnOfUpkeep()
+}
+
+func (p *planner) warnOfUpkeep() {
+	file := p.desired.Spec
 	tendsItself := func(pool spec.Pool) bool { return pool.AutoRepair || pool.Autoscale != nil }
-	if p.desired.Spec.Expires != 0 || slices.ContainsFunc(p.desired.Spec.Pools, tendsItself) {
-		p.Warnings = append(p.Warnings, "autoscale, autoRepair and expires act only while an engine or worker runs")
+	if file.Expires != 0 || !file.Upgrades.Window.IsZero() || slices.ContainsFunc(file.Pools, tendsItself) {
+		p.Warnings = append(p.Warnings, "autoscale, autoRepair, expires, scheduled upgrades and the renewal of certificates act only while an engine or worker runs")
+	}
+}
+
+func (p *planner) describeUpgrade() {
+	if p.UpgradeTo != "" {
+		p.note(Restart, "nodes", fmt.Sprintf("each is drained and upgraded in place, from %s to %s", OldestRelease(p.record), p.UpgradeTo))
 	}
 }
 
@@ -167,6 +180,11 @@ func (p *planner) describeKeys() {
 			p.hazard("a NoExecute taint throws the pods that do not tolerate it off pool %s, whatever their disruption budgets", d.Pool)
 		}
 	}
+	for _, key := range slices.Sorted(maps.Keys(p.desired.Secrets)) {
+		if value, had := old.Secrets[key]; had && value != p.desired.Secrets[key] {
+			p.note(Update, key, "a new value")
+		}
+	}
 	if at := p.desired.ExpiresAt; !at.IsZero() && p.intent.IsWhole() {
 		p.Warnings = append(p.Warnings, "the cluster deletes itself at "+at.Format(time.RFC3339))
 	}
@@ -188,6 +206,12 @@ func (p *planner) describeDrift() {
 		}
 		if p.seen.Nodes[node.Name].Mismarked {
 			p.note(Update, "node "+node.Name, "labels and taints")
+		}
+		if p.intent.IsWhole() && node.Phase == state.Ready && node.Upkeep != p.desired.Upkeep(node) {
+			p.note(Update, "node "+node.Name, "its own updates and backups")
+		}
+		if node.Chore != "" {
+			p.note(Update, "node "+node.Name, "uncordon it")
 		}
 		if node.IsMember() && !p.record.Cluster.FindsAPI(node) {
 			p.note(Update, "node "+node.Name, "the API's address")

@@ -2,9 +2,9 @@ package preflight
 
 import (
 	"context"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/slipway/slipway/internal/catalog"
 	"github.com/slipway/slipway/internal/fault"
@@ -13,64 +13,60 @@ import (
 	"github.com/slipway/slipway/internal/state"
 )
 
-// Release returns the release that a cluster's nodes should run, and a warning if that is not what its file says.
-// A cluster never goes back, and keeps its patch until the file names another.
-func Release(ctx context.Context, c state.Cluster) (release, warning string, err error) {
-	wanted, current := c.Spec.Kubernetes.Version, c.Pins.Release
-	if current != "" && catalog.IsOfVersion(current, wanted) {
-		return current, "", nil
-	}
-	if asked, err := version.ParseGeneric(wanted); err == nil && current != "" && asked.LessThan(version.MustParseGeneric(current)) {
-		return current, "the cluster stays at " + current + ", which is past kubernetes.version " + wanted, nil
-	}
-	all, err := catalog.Load(ctx, c.Settings.Catalog)
-	if err != nil {
-		return "", "", err
-	}
-	distribution, err := catalog.Entry(all.Distributions, "distribution", string(c.Spec.Kubernetes.Distribution))
-	if err != nil {
-		return "", "", err
-	}
-	if release, err = distribution.Release(wanted); err != nil || current == "" {
-		return release, "", err
-	}
-	if from := version.MustParseGeneric(current); !version.MustParseGeneric(release).LessThan(from.WithMinor(from.Minor() + 2).WithPatch(0)) {
-		return "", "", fault.Permanentf("Apply each minor version in turn.", "Kubernetes cannot skip a minor version, as from %s to %s", current, release)
-	}
-	return release, "", nil
-}
-
 func (p *preflight) pinFiles(ctx context.Context, architectures map[catalog.Arch]bool) error {
-	distribution, err := catalog.Entry(p.catalog.Distributions, "distribution", string(p.cluster.Spec.Kubernetes.Distribution))
+	distribution, err := distributionIn(p.catalog, p.cluster)
 	if err != nil {
 		return err
 	}
 	p.pins.IgnorePreflightErrors = distribution.IgnorePreflightErrors
+	if !p.cluster.Keys.Exist() {
+		p.pins.EtcdImageTag = distribution.EtcdImageTag
+	}
+	resolved, err := resolveFiles(ctx, distribution, p.traits.Files, p.pins.Release, architectures)
+	if err != nil {
+		return err
+	}
+	for arch, files := range resolved {
+		for name, download := range files {
+			if old := p.pins.Files[arch][name]; old.URL == download.URL && old.SHA256 != download.SHA256 {
+				return fault.Permanentf("Find out why before you add a node.", "the published checksum of %s is no longer the one that the cluster was built with", old.URL)
+			}
+		}
+		p.pins.Files[arch] = files
+	}
+	return nil
+}
+
+func distributionIn(all catalog.Catalog, c state.Cluster) (catalog.Distribution, error) {
+	return catalog.Entry(all.Distributions, "distribution", string(c.Spec.Kubernetes.Distribution))
+}
+
+// resolveFiles finds a release's files and their checksums, and checks that each can be had.
+func resolveFiles(ctx context.Context, d catalog.Distribution, names []string, release string, architectures map[catalog.Arch]bool) (map[catalog.Arch]map[string]catalog.Download, error) {
+	resolved := map[catalog.Arch]map[string]catalog.Download{}
+	var mu sync.Mutex
 	lookups, ctx := errgroup.WithContext(ctx)
 	for arch := range architectures {
-		pinned, files := p.pins.Files[arch], map[string]catalog.Download{}
-		p.pins.Files[arch] = files
-		for _, name := range p.traits.Files {
+		files := map[string]catalog.Download{}
+		resolved[arch] = files
+		for _, name := range names {
 			lookups.Go(func() error {
-				file, err := catalog.Entry(distribution.Files, "file", name)
+				file, err := catalog.Entry(d.Files, "file", name)
 				if err != nil {
 					return err
 				}
-				download, err := file.Resolve(ctx, p.pins.Release, arch)
+				download, err := file.Resolve(ctx, release, arch)
 				if err != nil {
 					return err
 				}
-				if old := pinned[name]; old.URL == download.URL && old.SHA256 != download.SHA256 {
-					return fault.Permanentf("Find out why before you add a node.", "the published checksum of %s is no longer the one that the cluster was built with", old.URL)
-				}
-				p.mu.Lock()
+				mu.Lock()
 				files[name] = download
-				p.mu.Unlock()
+				mu.Unlock()
 				return catalog.Probe(ctx, download.URL)
 			})
 		}
 	}
-	return lookups.Wait()
+	return resolved, lookups.Wait()
 }
 
 func (p *preflight) pinMachine(ctx context.Context, r recipe, pools []sizedPool) error {

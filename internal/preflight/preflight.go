@@ -112,6 +112,11 @@ func (p *preflight) pinAddons(ctx context.Context) error {
 	if err := downloads.Wait(); err != nil {
 		return err
 	}
+	for _, addon := range wanted {
+		if _, pinned := p.cluster.Pins.Addons[addon.Name]; !pinned {
+			p.pins.NewestMinor = olderMinor(p.pins.NewestMinor, p.catalog.Addons[addon.Name].NewestKubernetes)
+		}
+	}
 	_, err := addons.Render(p.cluster, wanted, manifests, "")
 	return err
 }

@@ -25,10 +25,10 @@ type Target struct {
 	// Address is host:port.
 	Address string
 	User    string
-	Key     ssh.Signer
+	Keys    []ssh.Signer
 	// HostKeys are the keys that the node may show. With none, no login succeeds unless Unpinned is set.
 	HostKeys []ssh.PublicKey
-	// Unpinned accepts any host key. It is for the rescue system, which is sent nothing secret.
+	// Unpinned accepts any host key. It is for a host whose key cannot be known, which is sent nothing secret.
 	Unpinned bool
 	// Proxy is a SOCKS5 URL, or empty.
 	Proxy  string
@@ -52,7 +52,7 @@ func Dial(ctx context.Context, t Target) (*Host, error) {
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	config := &ssh.ClientConfig{User: t.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(t.Key)}, HostKeyCallback: t.checkHostKey}
+	config := &ssh.ClientConfig{User: t.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(t.Keys...)}, HostKeyCallback: t.checkHostKey}
 	if !t.Unpinned {
 		config.HostKeyAlgorithms = []string{ssh.KeyAlgoED25519}
 	}

@@ -46,7 +46,7 @@ func newNode(t *testing.T) *node {
 	require.NoError(t, err)
 	return &node{T: t, world: world, target: remote.Target{
 		Address: net.JoinHostPort(created.Server.PublicNet.IPv4.IP.String(), "22"), Proxy: world.Settings.Proxy, Timing: timing.New(0.1),
-		User: "root", Key: loginKey.Signer(), HostKeys: []ssh.PublicKey{hostKey.Signer().PublicKey()},
+		User: "root", Keys: []ssh.Signer{loginKey.Signer()}, HostKeys: []ssh.PublicKey{hostKey.Signer().PublicKey()},
 	}}
 }
 

@@ -51,6 +51,14 @@ func (h *Host) Job(ctx context.Context, name string, s script.Script) error {
 	return err
 }
 
+// Forget lets jobs that have finished run again.
+func Forget(jobs ...string) (s script.Script) {
+	for _, name := range jobs {
+		s += script.Command("rm", "-f", jobsDir+"/"+name+".done")
+	}
+	return s
+}
+
 // run sends the script on standard input, which keeps its secrets off every command line.
 func (h *Host) run(ctx context.Context, shell string, s script.Script) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, h.target.Timing.Job)

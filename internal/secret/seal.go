@@ -189,3 +189,6 @@ func (o *Opener) Open(sealed Sealed) (secret string) {
 	}
 	return secret
 }
+
+// Identity is the key itself, as ParseKey reads it.
+func (k *Key) Identity() string { return fmt.Sprint(k.identity) }

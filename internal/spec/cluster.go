@@ -27,12 +27,14 @@ type Cluster struct {
 	OS         OS         `json:"os"`
 	Pools      []Pool     `json:"pools"`
 	Addons     Addons     `json:"addons"`
+	Upgrades   Upgrades   `json:"upgrades,omitzero"`
+	Backups    Backups    `json:"backups,omitzero"`
 }
 
 // Kubernetes says what runs on the nodes.
 type Kubernetes struct {
 	Distribution Distribution `json:"distribution" default:"k3s"`
-	// Version is a minor (1.36) or an exact version (1.36.3, 1.36.3+k3s1), without a leading v.
+	// Version is a minor (1.36), an exact version (1.36.3, 1.36.3+k3s1) without a leading v, or a channel.
 	// Empty means the catalog's default.
 	Version string `json:"version,omitempty" case:"lower"`
 	CNI     CNI    `json:"cni" default:"flannel"`
@@ -68,6 +70,14 @@ type OS struct {
 	URL    string `json:"url,omitempty"`
 	SHA256 string `json:"sha256,omitempty" case:"lower"`
 	Family Family `json:"family,omitempty"`
+	// AutoUpdate turns on the system's own updater. Cluster.AutoUpdates gives the result for a pool.
+	AutoUpdate *bool `json:"autoUpdate,omitempty"`
+}
+
+// disk is the part that says what a server boots.
+func (os OS) disk() OS {
+	os.AutoUpdate = nil
+	return os
 }
 
 // Family is how a disk image takes its first-boot settings.
@@ -125,7 +135,13 @@ func (Role) choices() choices { return oneOf(ControlPlane, Worker).andLater("ing
 
 // Addons switches the optional addons. The cloud controller manager is always there.
 type Addons struct {
-	CSI Addon `json:"csi"`
+	CSI   Addon `json:"csi"`
+	Kured Kured `json:"kured,omitzero"`
+}
+
+// Kured reboots the nodes whose updates ask for it. Cluster.HasKured applies the default.
+type Kured struct {
+	Enabled *bool `json:"enabled,omitempty"`
 }
 
 // Addon is the settings that every addon has.
@@ -173,10 +189,20 @@ func (c Cluster) PoolLocations(pool Pool) []string {
 	return pool.Locations
 }
 
-// PoolOS is the operating system of the pool's nodes: the cluster's, overridden key by key.
+// AutoUpdates reports whether the pool's nodes install their system's updates.
+func (c Cluster) AutoUpdates(pool Pool) bool {
+	return *cmp.Or(pool.OS.AutoUpdate, c.OS.AutoUpdate, new(true))
+}
+
+// HasKured reports whether nodes reboot by themselves. By default a lone control plane is spared that, as it takes the API down.
+func (c Cluster) HasKured() bool {
+	return *cmp.Or(c.Addons.Kured.Enabled, new(c.Count(ControlPlane) > 1 && slices.ContainsFunc(c.Pools, c.AutoUpdates)))
+}
+
+// PoolOS is the disk of the pool's nodes: the cluster's, overridden key by key.
 // An image replaces all of it, and a URL never inherits the hash of another.
 func (c Cluster) PoolOS(pool Pool) OS {
-	own, inherited := pool.OS, c.OS
+	own, inherited := pool.OS.disk(), c.OS.disk()
 	if own.Image != "" {
 		return own
 	}

@@ -205,6 +205,9 @@ func describe(t reflect.Type) string {
 	if t == reflect.TypeFor[Taint]() {
 		return "one word such as dedicated=web:NoSchedule"
 	}
+	if t == reflect.TypeFor[Secret]() {
+		return "{env: NAME} or {file: PATH}, as no secret may stand in the file"
+	}
 	if t.Kind() != reflect.Struct || isText(t) {
 		return string(kindOf(t))
 	}

@@ -35,10 +35,10 @@ func Diff(from, to Cluster) []Difference {
 
 func diff(p path, pool string, from, to reflect.Value) []Difference {
 	t := from.Type()
-	if t.Kind() == reflect.Pointer {
+	if t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct {
 		return diff(p, pool, pointee(from), pointee(to))
 	}
-	if t.Kind() != reflect.Struct || isText(t) {
+	if isValue(t) {
 		if d := (Difference{string(p), pool, display(from), display(to)}); d.From != d.To {
 			return []Difference{d}
 		}
@@ -62,6 +62,10 @@ func pointee(pointer reflect.Value) reflect.Value {
 
 func display(v reflect.Value) string {
 	switch {
+	case v.Kind() == reflect.Pointer && v.IsNil():
+		return ""
+	case v.Kind() == reflect.Pointer:
+		return display(v.Elem())
 	case v.Kind() != reflect.Slice && v.Kind() != reflect.Map:
 		if v.IsZero() && isText(v.Type()) {
 			return ""

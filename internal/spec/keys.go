@@ -10,7 +10,7 @@ func leafKeys(p path, t reflect.Type) []string {
 	if t.Kind() == reflect.Slice || t.Kind() == reflect.Pointer {
 		return leafKeys(p, t.Elem())
 	}
-	if t.Kind() != reflect.Struct || isText(t) {
+	if isValue(t) {
 		return []string{string(p)}
 	}
 	var leaves []string
@@ -19,4 +19,9 @@ func leafKeys(p path, t reflect.Type) []string {
 		leaves = append(leaves, leafKeys(p.key(key), fields[key].Type)...)
 	}
 	return leaves
+}
+
+// isValue reports whether a key of this type holds one setting, and no keys that are settings themselves.
+func isValue(t reflect.Type) bool {
+	return t.Kind() != reflect.Struct || isText(t) || t == reflect.TypeFor[Secret]()
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 )
@@ -15,10 +16,11 @@ func Parse(text []byte) (Cluster, error) {
 	cluster := withDefaults(reflect.TypeFor[Cluster]()).Interface().(Cluster)
 	r := newReport()
 	r.decode(root, "", reflect.ValueOf(&cluster).Elem())
-	cluster.Kubernetes.Version = withoutV(cluster.Kubernetes.Version)
-	if cluster.OS == (OS{}) {
+	cluster.Kubernetes.Version = BareVersion(cluster.Kubernetes.Version)
+	if cluster.OS.disk() == (OS{}) {
 		cluster.OS.Image = defaultImage
 	}
+	cluster.OS.AutoUpdate = cmp.Or(cluster.OS.AutoUpdate, new(true))
 	for i, pool := range cluster.Pools {
 		if pool.Autoscale != nil && !r.given(r.pool(cluster.Pools, i).key("count")) {
 			cluster.Pools[i].Count = pool.Autoscale.Min
@@ -31,7 +33,9 @@ func Parse(text []byte) (Cluster, error) {
 	return cluster, nil
 }
 
-func withoutV(version string) string {
+// BareVersion is a version as people write it, in the form that a parsed file has.
+func BareVersion(version string) string {
+	version = strings.ToLower(strings.TrimSpace(version))
 	if bare := strings.TrimPrefix(version, "v"); versionSyntax.MatchString(bare) {
 		return bare
 	}

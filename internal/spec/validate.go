@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -35,6 +36,8 @@ func (r *report) checkCluster(c Cluster) {
 	r.checkVersion("kubernetes.version", c.Kubernetes)
 	r.checkOS("os", c.OS, c.OS)
 	r.checkPools("pools", c)
+	r.checkUpgrades("upgrades", c.Upgrades)
+	r.checkBackups("backups", c.Backups)
 }
 
 func (r *report) checkName(p path, name string, longest int) {
@@ -52,19 +55,26 @@ func (r *report) checkHetznerName(p path, name, example string) {
 }
 
 func (r *report) checkVersion(p path, k Kubernetes) {
-	switch {
-	case k.Version == "":
-	case slices.Contains(laterChannels, k.Version):
-		r.add(p, "the channel %q is %s; use a version such as 1.36", k.Version, notSupported)
-	case !versionSyntax.MatchString(k.Version):
-		r.add(p, "%s is not a minor version such as 1.36, or an exact one such as 1.36.3", quote(k.Version))
-	case strings.Contains(k.Version, "+k3s") && k.Distribution != K3s:
-		r.add(p, "%s is a release of k3s, not %s; remove the + and what follows", k.Version, k.Distribution)
+	if err := k.Distribution.CheckVersion(k.Version); err != nil {
+		r.add(p, "%v", err)
 	}
+}
+
+// CheckVersion refuses what cannot name a release of the distribution. Empty is its default.
+func (d Distribution) CheckVersion(version string) error {
+	switch {
+	case version == "", IsChannel(version):
+	case !versionSyntax.MatchString(version):
+		return fmt.Errorf("%s is not a minor version such as 1.36, an exact one such as 1.36.3, stable or latest", quote(version))
+	case strings.Contains(version, "+k3s") && d != K3s:
+		return fmt.Errorf("%s is a release of k3s, not %s; remove the + and what follows", version, d)
+	}
+	return nil
 }
 
 // checkOS checks the values that a section sets itself, then the whole that it ends up with.
 func (r *report) checkOS(p path, own, whole OS) {
+	own, whole = own.disk(), whole.disk()
 	if slices.Contains(laterImages, own.Image) {
 		r.add(p.key("image"), "the image %q is %s", own.Image, notSupported)
 	} else if own.Image != "" {

@@ -1,8 +1,11 @@
 package state
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway/slipway/internal/catalog"
@@ -38,6 +41,38 @@ type Cluster struct {
 	Numbers map[string]int `json:"numbers,omitempty"`
 	// Scaled names the pools whose count was set by scale since the last apply.
 	Scaled []string `json:"scaled,omitempty"`
+	// Secrets are the values of the file's secrets, by their keys.
+	Secrets map[string]secret.Sealed `json:"secrets,omitempty"`
+	// BackupsSince is when their settings last changed. None is overdue before one could have been taken.
+	BackupsSince time.Time `json:"backupsSince,omitzero"`
+	// Grants are the colleagues who have access, by user.
+	Grants map[string]Grant `json:"grants,omitempty"`
+	Charge Charge           `json:"charge,omitzero"`
+}
+
+// Grant is one colleague's access.
+type Grant struct {
+	// Role is a ClusterRole.
+	Role string `json:"role"`
+	// Serial is in the user name that the certificate has, so a new grant never revives an old certificate.
+	Serial    string    `json:"serial"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// Subject is the name by which Kubernetes knows the user.
+func (g Grant) Subject(user string) string { return "slipway:" + user + ":" + g.Serial }
+
+// Charge is an engine's claim to a cluster.
+type Charge struct {
+	// Term is new with each hand-over. It tells two holders of one sealing key apart.
+	Term string `json:"term,omitempty"`
+	// Contestable means that a copy of the record has left the engine, so another may have taken charge since.
+	Contestable bool `json:"contestable,omitempty"`
+}
+
+// Owner is the label of the engine with this key and term.
+func (c Charge) Owner(key *secret.Key) string {
+	return strings.TrimSuffix(key.Fingerprint()+"-"+c.Term, "-")
 }
 
 // Addons are the addons in a cluster. The digest changes with anything that goes into them.
@@ -96,6 +131,9 @@ type Pins struct {
 	// Files are the distribution's downloads, by their names in the catalog.
 	Files                 map[catalog.Arch]map[string]catalog.Download `json:"files"`
 	IgnorePreflightErrors []string                                     `json:"ignorePreflightErrors,omitempty"`
+	EtcdImageTag          string                                       `json:"etcdImageTag,omitempty"`
+	// NewestMinor is the last that every addon supports, if any has a limit.
+	NewestMinor string `json:"newestMinor,omitempty"`
 	// Machines are keyed by pool.
 	Machines map[string]Machine          `json:"machines"`
 	Addons   map[string]catalog.Download `json:"addons,omitempty"`
@@ -159,10 +197,10 @@ func (c Cluster) LacksLoadBalancer() bool {
 func (c Cluster) For(node Node) Cluster {
 	c.Spec.Pools = []spec.Pool{c.Pool(node)}
 	c.Pins.Machines = map[string]Machine{node.Pool: c.Machine(node)}
-	c.Pins.Addons, c.Numbers = nil, nil
+	c.Pins.Addons, c.Numbers, c.Grants = nil, nil, nil
 	c.Infra.PlacementGroups = map[string]int64{node.PlacementGroup: c.Infra.PlacementGroups[node.PlacementGroup]}
 	if !node.IsControlPlane() {
-		c.Keys.ControlPlane = ControlPlaneKeys{}
+		c.Keys.ControlPlane, c.Secrets = ControlPlaneKeys{}, nil
 	}
 	return c
 }
@@ -170,7 +208,7 @@ func (c Cluster) For(node Node) Cluster {
 // Account returns the slice that is enough to label, find and remove the cluster's resources.
 func (c Cluster) Account() Cluster {
 	return Cluster{
-		ID: c.ID, Settings: c.Settings, ExpiresAt: c.ExpiresAt,
+		ID: c.ID, Settings: c.Settings, ExpiresAt: c.ExpiresAt, Charge: c.Charge,
 		Spec: spec.Cluster{Name: c.Spec.Name, Labels: c.Spec.Labels, Protect: c.Spec.Protect},
 	}
 }
@@ -187,4 +225,13 @@ func (c Cluster) Machine(node Node) Machine { return c.Pins.Machines[node.Pool] 
 // FindsAPI reports whether the API's name leads the node to the API. A control plane may be its own.
 func (c Cluster) FindsAPI(node Node) bool {
 	return node.APIAddress == c.API.PrivateIPv4 || node.APIAddress == node.PrivateIPv4
+}
+
+// Upkeep is a digest of the settings that a node carries out by itself: updates, and on a control plane, backups.
+func (c Cluster) Upkeep(node Node) string {
+	settings := fmt.Sprint(c.Spec.AutoUpdates(c.Pool(node)))
+	if b := c.Spec.Backups; node.IsControlPlane() {
+		settings += fmt.Sprint(b.Every, b.Keep, b.S3, c.Secrets[spec.AccessKeyKey], c.Secrets[spec.SecretKeyKey])
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(settings)))
 }

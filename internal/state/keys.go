@@ -35,9 +35,14 @@ func LoginKey(seed string) secret.SSHKey { return secret.DeriveSSHKey(seed, "log
 
 // IssueAdmin signs a certificate with full rights in the cluster.
 func IssueAdmin(key *secret.Key, clientCA secret.SealedPair, user string, lifetime time.Duration) (secret.Pair, time.Time, error) {
+	return Issue(key, clientCA, user, "system:masters", lifetime)
+}
+
+// Issue signs a certificate for a Kubernetes user in a group.
+func Issue(key *secret.Key, clientCA secret.SealedPair, user, group string, lifetime time.Duration) (secret.Pair, time.Time, error) {
 	private, err := key.Open(clientCA.Private)
 	if err != nil {
 		return secret.Pair{}, time.Time{}, err
 	}
-	return secret.IssueClient(secret.Pair{Public: clientCA.Public, Private: private}, user, "system:masters", lifetime)
+	return secret.IssueClient(secret.Pair{Public: clientCA.Public, Private: private}, user, group, lifetime)
 }

@@ -36,6 +36,10 @@ func (c Cluster) MarksOf(node Node) (marks Marks, kept bool) {
 }
 
 func takesEveryPod(pool spec.Pool) bool {
-	repels := func(t spec.Taint) bool { return t.Effect != "PreferNoSchedule" }
-	return pool.Role == spec.Worker && pool.Count > 0 && !slices.ContainsFunc(pool.Taints, repels)
+	return pool.Role == spec.Worker && pool.Count > 0 && !Marks{Taints: pool.Taints}.Repel()
+}
+
+// Repel reports whether the taints keep ordinary pods off.
+func (m Marks) Repel() bool {
+	return slices.ContainsFunc(m.Taints, func(t spec.Taint) bool { return t.Effect != "PreferNoSchedule" })
 }

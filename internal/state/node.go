@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/slipway/slipway/internal/secret"
@@ -49,9 +50,24 @@ type Node struct {
 	Interface string `json:"interface,omitempty"`
 	// APIAddress is what APIName resolves to on the node.
 	APIAddress string `json:"apiAddress,omitempty"`
+	// Upkeep is Cluster.Upkeep as of when the node was last configured.
+	Upkeep string `json:"upkeep,omitempty"`
+	// Chore is what is being done to a Ready node, which may be cordoned for it.
+	Chore NodePhase `json:"chore,omitempty"`
+	// NextRelease is one that the node may run already: its upgrade was begun, and neither finished nor taken back.
+	NextRelease string `json:"nextRelease,omitempty"`
 }
 
-// Recipe is the settings that cannot change on a node.
+// The chores, beside Draining.
+const (
+	Upgrading NodePhase = "upgrading"
+	Renewing  NodePhase = "renewing"
+)
+
+// NewestRelease is the newest that the node may run.
+func (n Node) NewestRelease() string { return cmp.Or(n.NextRelease, n.Recipe.Release) }
+
+// Recipe is the settings that a node was made with. Only an upgrade changes one of them.
 type Recipe struct {
 	Offer
 	OS      spec.OS `json:"os"`

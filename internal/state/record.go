@@ -34,9 +34,13 @@ type Record struct {
 	Founder Founder `json:"founder,omitzero"`
 	Nodes   []Node  `json:"nodes,omitempty"`
 	// Dismantled is set once a delete or an undo has begun. Nothing is built on what remains.
-	Dismantled bool      `json:"dismantled,omitempty"`
-	CreatedAt  time.Time `json:"createdAt"`
-	UpdatedAt  time.Time `json:"updatedAt"`
+	Dismantled bool `json:"dismantled,omitempty"`
+	// Unshared is why the copies of the record, on the control planes or in S3, are out of date.
+	Unshared string `json:"unshared,omitempty"`
+	// Restoring is set from when a restore stops the control planes until etcd is back.
+	Restoring bool      `json:"restoring,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
 }
 
 // Founder is the control plane that starts etcd. It is recorded before it is told.
@@ -48,9 +52,11 @@ type Founder struct {
 
 // Change is an edit of a record. Its zero fields change nothing.
 type Change struct {
-	Cluster *Cluster `json:"cluster,omitempty"`
-	Phase   Phase    `json:"phase,omitempty"`
-	Founder *Founder `json:"founder,omitempty"`
+	Cluster   *Cluster `json:"cluster,omitempty"`
+	Phase     Phase    `json:"phase,omitempty"`
+	Founder   *Founder `json:"founder,omitempty"`
+	Unshared  *string  `json:"unshared,omitempty"`
+	Restoring *bool    `json:"restoring,omitempty"`
 	// Nodes are added, or replace those of the same name.
 	Nodes []Node `json:"nodes,omitempty"`
 	// Removed names nodes that are no more.
@@ -68,6 +74,12 @@ func (r *Record) Apply(change Change, now time.Time) {
 	}
 	if change.Founder != nil {
 		r.Founder = *change.Founder
+	}
+	if change.Unshared != nil {
+		r.Unshared = *change.Unshared
+	}
+	if change.Restoring != nil {
+		r.Restoring = *change.Restoring
 	}
 	for _, node := range change.Nodes {
 		if i := r.index(node.Name); i >= 0 {

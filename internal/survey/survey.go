@@ -31,7 +31,7 @@ func Take(ctx context.Context, door *access.Door, hetzner cloud.Cluster, r *stat
 	}
 	reads, readCtx := errgroup.WithContext(ctx)
 	reads.Go(func() (err error) {
-		f.Hetzner, err = hetzner.Inspect(readCtx, desired, r.Nodes, door.Key.Fingerprint())
+		f.Hetzner, err = hetzner.Inspect(readCtx, desired, r.Nodes, desired.Charge.Owner(door.Key))
 		return err
 	})
 	var in inside

@@ -46,6 +46,17 @@ type Timing struct {
 	Repair, Unneeded time.Duration
 	// Rest is the pause after an operation that slipway began by itself has failed. It doubles with each failure.
 	Rest time.Duration
+	// Audit is how often an idle cluster's backups, certificates and owner are looked at.
+	Audit time.Duration
+	// Lease is how long an engine goes on without checking that it is still in charge.
+	Lease time.Duration
+
+	scale float64
+}
+
+// Overdue is how old the newest backup may be, if one is taken every so often.
+func (t Timing) Overdue(every time.Duration) time.Duration {
+	return time.Duration(float64(every+every/2)*t.scale) + t.Audit
 }
 
 // New multiplies the defaults by scale; zero means one.
@@ -83,6 +94,9 @@ func New(scale float64) Timing {
 		Repair:       scaled(5*m, 4*s),
 		Unneeded:     scaled(10*m, 4*s),
 		Rest:         scaled(5*m, 4*s),
+		Audit:        scaled(5*m, 4*s),
+		Lease:        scaled(10*s, s),
+		scale:        scale,
 	}
 }
 

@@ -1,0 +1,66 @@
+package workflows
+
+import (
+	"cmp"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/state"
+)
+
+// RenewInput is a cluster, and the nodes whose certificates to renew. With none named, all are.
+type RenewInput struct {
+	Record state.Record `json:"record"`
+	Nodes  []string     `json:"nodes,omitempty"`
+}
+
+// Renew goes node by node, and drains none: pods keep running. It also revives a cluster whose certificates have lapsed.
+func Renew(ctx workflow.Context, in RenewInput) (Outcome, error) {
+	ctx = withTiming(ctx, in.Record.Cluster.Settings.Timing())
+	u := &update{works: openWorks(ctx, in.Record, plan.Intent{})}
+	defer u.close(ctx)
+
+	u.announce("preflight")
+	chosen := u.Select(func(n state.Node) bool {
+		return n.Phase == state.Ready && (in.Nodes == nil || slices.Contains(in.Nodes, n.Name))
+	})
+	nodes, err := get(ctx, step{"find the certificates", checking}, act.Renewable, activities.Layout{Cluster: u.Cluster, Nodes: chosen})
+	if err == nil {
+		err = do(ctx, step{"check who is in charge", checking}, act.CheckOwner, u.Cluster.Account())
+	}
+	// With the API down there is no quorum to keep, and none until enough members have new certificates.
+	alive := do(ctx, step{"ask the API", once}, act.CheckAPI, u.inCluster()) == nil
+	if err == nil && alive {
+		err = u.holdReboots(ctx)
+	}
+	if err != nil {
+		return refuse(err)
+	}
+	var firstErr error
+	for _, node := range nodes {
+		if ctx.Err() != nil {
+			return u.conclude(cmp.Or(firstErr, ctx.Err()))
+		}
+		err := signed(node, u.renew(uncancellable(ctx), node, alive))
+		// A worker that is down must not cost the others their certificates.
+		if firstErr = cmp.Or(firstErr, err); err != nil && node.IsControlPlane() && alive {
+			break
+		}
+	}
+	return u.conclude(firstErr)
+}
+
+func (u *update) renew(ctx workflow.Context, node state.Node, alive bool) error {
+	u.announce("certificates of " + node.Name)
+	u.setChore(ctx, node, state.Renewing)
+	defer u.setChore(ctx, node, "")
+	steps := []task{run(step{"renew the certificates", checking}, act.RenewCertificates, u.task(ctx, node))}
+	if alive {
+		comeback := activities.Comeback{InCluster: u.inCluster(), Node: node, Release: node.NewestRelease()}
+		steps = append(steps, run(step{"wait until Ready", waiting}, act.AwaitComeback, comeback))
+	}
+	return inOrder(ctx, steps...)
+}
