@@ -87,16 +87,15 @@ func TestResourcesThatLostTheirLabelsAreNotTakenForGone(t *testing.T) {
 }
 
 func TestHalfFinishedChangeOfVersionBuildsNoNewerWorker(t *testing.T) {
-	w := harness.Start(t)
-	file := func(version string) string { return "kubernetes: {version: " + version + "}\n" + balanced }
-	w.Create(file("1.35"))
-	w.Inject("program-fails:program=curl,server=*-control-5")
+	w := harness.Start(t, harness.ShortDeadlines)
+	w.Create(old + balanced)
+	w.Inject("bad-release:server=*-control-2,version=" + newestK3s)
 
-	w.Fails("apply", "-f", w.File(file("1.36")), "--yes").Says(w.Node("control-5"))
+	w.Fails("apply", "-f", w.File("kubernetes: {version: 1.36}\n"+balanced)).Says(w.Node("control-2"))
 	w.Must("scale", w.Name, "web", "1")
 
 	require.NoError(t, w.Kubernetes().UnsupportedSkew())
-	w.Fails("status", w.Name, "--check").Says("1 of 4 nodes do not run v1.35")
+	w.Fails("status", w.Name, "--check").Says("3 of 4 nodes do not run v1.36")
 }
 
 func TestApplyReplacesADeletedLoadBalancer(t *testing.T) {

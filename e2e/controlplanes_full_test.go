@@ -111,7 +111,7 @@ func TestLostQuorumIsSaidPlainlyAndTheClusterCanStillBeDeleted(t *testing.T) {
 	w.Create(single)
 	w.RemoveServer(w.Servers()["control-1"])
 
-	w.Fails("replace", w.Name, "control-1", "--yes").Says("etcd's quorum", "create it again", "Nothing was changed")
+	w.Fails("replace", w.Name, "control-1", "--yes").Says("etcd's quorum", "slipway restore", "Nothing was changed")
 
 	require.Equal(t, 1, w.Made("/servers"), "servers ordered")
 	w.Delete()

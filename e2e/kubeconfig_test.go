@@ -1,10 +1,12 @@
 package e2e_test
 
 import (
+	"crypto/tls"
 	"net/http"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
@@ -93,4 +95,50 @@ func TestKubectlSeesTheNodesWithNoEngine(t *testing.T) {
 
 	require.Equal(t, 3, strings.Count(nodes.Stdout, " Ready "))
 	w.Fails("engine", "status")
+}
+
+const podsPath = "/api/v1/namespaces/default/pods"
+
+// callAPI returns the status of one request, made with a kubeconfig. A body is a merge patch.
+func callAPI(t *testing.T, kubeconfig, method, path, body string) int {
+	t.Helper()
+	access, err := clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))
+	require.NoError(t, err)
+	client, err := rest.HTTPClientFor(access)
+	require.NoError(t, err)
+	request, err := http.NewRequestWithContext(t.Context(), method, access.Host+path, strings.NewReader(body))
+	require.NoError(t, err)
+	request.Header.Set("Content-Type", "application/merge-patch+json")
+	response, err := client.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	return response.StatusCode
+}
+
+func TestAColleaguesAccessCanBeTakenAway(t *testing.T) {
+	w := harness.Start(t)
+	w.Create(single)
+	grant := []string{"kubeconfig", w.Name, "--user", "alice@example.com", "--role", "view"}
+
+	first := w.Must(grant...).Stdout
+	require.Equal(t, http.StatusOK, callAPI(t, first, http.MethodGet, podsPath, ""))
+	require.Equal(t, http.StatusForbidden, callAPI(t, first, http.MethodDelete, podsPath+"/shop", ""))
+
+	w.Must("kubeconfig", w.Name, "--user", "alice@example.com", "--revoke")
+	require.Equal(t, http.StatusForbidden, callAPI(t, first, http.MethodGet, podsPath, ""))
+
+	second := harness.JSON[struct {
+		Host, CA, Certificate, Key string
+		ExpiresAt                  time.Time
+	}](w.Must(append(grant, "--expires", "2d", "-o", "json")...))
+	require.Equal(t, http.StatusForbidden, callAPI(t, first, http.MethodGet, podsPath, ""), "a new grant revives no old file")
+	pair, err := tls.X509KeyPair([]byte(second.Certificate), []byte(second.Key))
+	require.NoError(t, err)
+	require.WithinDuration(t, pair.Leaf.NotAfter, second.ExpiresAt, 0)
+	require.WithinDuration(t, time.Now().Add(48*time.Hour), second.ExpiresAt, time.Hour)
+	require.Equal(t, w.Status().Endpoint, second.Host)
+	require.Contains(t, second.CA, "BEGIN CERTIFICATE")
+
+	require.Empty(t, w.Fails("kubeconfig", w.Name, "--user", "bob", "--role", "veiw").Says("no ClusterRole").Stdout)
+	require.Empty(t, w.Run("kubeconfig", w.Name, "--user", "", "--role", "view").Exits(harness.BadInput).Stdout)
 }

@@ -118,6 +118,10 @@ func (c *cluster) takeStock(op *Operation) {
 	}
 	if op.Kind == RestoreOperation && op.Failure == nil {
 		c.Health = monitor.Health{}
+		if c.LastUpgrade.hasStopped() {
+			// What still stands of it shows in the nodes' versions.
+			c.LastUpgrade = nil
+		}
 	}
 	ownDoing := slices.Contains([]OperationKind{RepairOperation, AutoscaleOperation, RenewOperation, DeleteOperation}, op.Kind)
 	switch {

@@ -18,7 +18,7 @@ import (
 const columns = "%-26s %9s %9s %6s %7s %9s %12s%s\n"
 
 func main() {
-	only := flag.String("run", "k3s,scale,large", "the `scenarios` to run, with commas: all, or from "+scenarioNames())
+	only := flag.String("run", "k3s,scale,large,upgrade", "the `scenarios` to run, with commas: all, or from "+scenarioNames())
 	speed := flag.Float64("speed", 1, "divide the cloud's waits by `N`; targets count only at 1")
 	flag.Parse()
 	if err := run(*only, *speed); err != nil {

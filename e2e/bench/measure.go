@@ -20,6 +20,7 @@ import (
 	"github.com/slipway/slipway/internal/sim/kubernetes"
 	"github.com/slipway/slipway/internal/sim/latency"
 	"github.com/slipway/slipway/internal/sim/session"
+	"github.com/slipway/slipway/internal/timing"
 )
 
 type measurement struct {
@@ -85,6 +86,11 @@ func (st *stage) count(api http.Handler) http.Handler {
 }
 
 func (st *stage) measure(ctx context.Context, r row) (m measurement, err error) {
+	if r.busy {
+		if err := st.occupy(ctx, r.nodes); err != nil {
+			return m, err
+		}
+	}
 	cmd := st.shell.Slipway(ctx, r.args...)
 	cmd.Dir = st.dir
 	st.requests.Store(0)
@@ -101,6 +107,30 @@ func (st *stage) measure(ctx context.Context, r row) (m measurement, err error) 
 		m.peakKiB, err = peakMemory(pid)
 	}
 	return m, err
+}
+
+const workload = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: shop, namespace: default}, spec: {
+  replicas: %d, selector: {matchLabels: {app: shop}}, template: {metadata: {labels: {app: shop}}, spec: {
+    tolerations: [{key: node-role.kubernetes.io/control-plane, operator: Exists}], containers: [{name: shop, image: shop}]}}}}`
+
+// occupy returns when every node runs a pod that a drain must move.
+func (st *stage) occupy(ctx context.Context, nodes int) error {
+	cluster := st.world.Clusters.All()[0]
+	if err := cluster.Apply(fmt.Sprintf(workload, 3*nodes)); err != nil {
+		return err
+	}
+	return timing.Poll(ctx, time.Second, time.Minute, func() error {
+		occupied := map[string]bool{}
+		for _, pod := range cluster.Pods("default") {
+			if pod.Ready {
+				occupied[pod.Node] = true
+			}
+		}
+		if len(occupied) < nodes {
+			return fmt.Errorf("only %d of %d nodes run a pod", len(occupied), nodes)
+		}
+		return nil
+	})
 }
 
 // check keeps a command that ends early from passing for a fast one.

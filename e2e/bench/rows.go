@@ -15,8 +15,9 @@ const (
 	cluster     = "bench"
 	clusterFile = "cluster.yaml"
 
-	createTarget = 1.15
-	scaleTarget  = 1.10
+	createTarget  = 1.15
+	scaleTarget   = 1.10
+	upgradeTarget = 1.15
 )
 
 // A scenario is one cluster in a world of its own, with an engine that has never run.
@@ -38,12 +39,15 @@ type row struct {
 	limit time.Duration
 	// nodes is how many must be Ready afterwards. With none, the project must be empty.
 	nodes int
+	// busy puts a pod on every node first, so that each drain has its wait.
+	busy bool
 }
 
 var scenarios = []scenario{
 	{"k3s", harness.Pools(3, 3), []row{create(6, latency.Profile.CreateFloor), deletion}},
 	{"scale", harness.Pools(3, 3), []row{create(6, latency.Profile.CreateFloor), tenMore, tenFewer, planning(6), reporting(6)}},
 	{"large", harness.Pools(3, 96), []row{largeCreate, planning(99), reporting(99), deletion}},
+	{"upgrade", "kubernetes: {version: '1.35'}\nupgrades: {maxUnavailable: 5}\n" + harness.Pools(3, 20), []row{create(23, latency.Profile.CreateFloor), upgrade, backup}},
 	{"rescue", "os: {image: fedora-coreos}\n" + harness.Pools(3, 3), []row{create(6, latency.Profile.RescueCreateFloor)}},
 	{"kubeadm", "kubernetes: {distribution: kubeadm}\n" + harness.Pools(3, 3), []row{create(6, latency.Profile.KubeadmCreateFloor)}},
 }
@@ -56,6 +60,8 @@ var (
 	deletion    = row{name: "delete", args: []string{"delete", cluster, "--yes"}, floor: latency.Profile.DeleteFloor}
 	largeCreate = row{name: "create 99 nodes", args: []string{"create", "-f", clusterFile}, floor: latency.Profile.CreateFloor, nodes: 99}
 	tenMore     = row{name: "ten more workers", args: []string{"scale", cluster, "web", "13"}, floor: latency.Profile.AddWorkersFloor, target: scaleTarget, nodes: 16}
+	upgrade     = row{name: "upgrade 23 nodes", args: []string{"upgrade", cluster, "--to", "1.36"}, floor: latency.Profile.UpgradeFloor, target: upgradeTarget, nodes: 23, busy: true}
+	backup      = row{name: "backup", args: []string{"backup", cluster}, nodes: 23}
 	tenFewer    = row{name: "ten fewer workers", args: []string{"scale", cluster, "web", "3", "--yes"}, nodes: 6}
 )
 

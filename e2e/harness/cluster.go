@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -21,6 +22,23 @@ type Status struct {
 	Pools                    []Pool
 	Requests                 Requests
 	Warnings                 []string
+
+	Upgrades                           Upgrades
+	NewestBackup, CertificatesExpireAt time.Time
+}
+
+// Upgrades is the maintenance window and the last upgrade.
+type Upgrades struct {
+	Schedule string
+	NextRun  time.Time
+	Paused   bool
+	Missed   int
+	Last     struct {
+		Upgrade struct {
+			To        string
+			Postponed bool
+		}
+	}
 }
 
 // Operation is one that runs or has run.
@@ -47,6 +65,7 @@ type Node struct {
 	Type, Location          string
 	ServerID                int64
 	PublicIPv4, PrivateIPv4 string
+	RebootPending           bool
 }
 
 // Nodes returns those of all pools.
@@ -117,6 +136,7 @@ func (w *World) RequireRunning(controlPlanes, workers int) Status {
 	cluster := w.Kubernetes()
 	ready := cluster.ReadyNodes()
 	w.requireRolledOut(cluster)
+	require.NoError(w.t, cluster.UnsupportedSkew())
 
 	status := w.Status()
 	require.Equal(w.t, "running", status.Phase)

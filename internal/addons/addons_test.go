@@ -24,7 +24,7 @@ func TestUpstreamManifestsTakeEveryPatch(t *testing.T) {
 	t.Parallel()
 	manifests := map[string][]byte{}
 	for addon, file := range map[string]string{
-		"flannel": "flannel-v0.28.9.yaml", "cloud-controller": "hcloud-ccm-networks-v1.35.0.yaml", "csi": "hcloud-csi-v2.22.1.yaml",
+		"flannel": "flannel-v0.28.9.yaml", "cloud-controller": "hcloud-ccm-networks-v1.35.0.yaml", "csi": "hcloud-csi-v2.22.1.yaml", "kured": "kured-1.23.0.yaml",
 	} {
 		text, err := os.ReadFile("../../../shared/data/addons/" + file)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -33,7 +33,9 @@ func TestUpstreamManifestsTakeEveryPatch(t *testing.T) {
 		require.NoError(t, err)
 		manifests[addon] = text
 	}
-	objects, err := addons.Render(cluster(), addons.For(cluster(), distro.Traits{}), manifests, "token")
+	c := cluster()
+	c.Spec.Addons.Kured.Enabled = new(true)
+	objects, err := addons.Render(c, addons.For(c, distro.Traits{}), manifests, "token")
 	require.NoError(t, err)
 	rendered := map[string]string{}
 	for _, object := range objects {
@@ -44,6 +46,7 @@ func TestUpstreamManifestsTakeEveryPatch(t *testing.T) {
 	for object, wanted := range map[string][]string{
 		"Deployment hcloud-cloud-controller-manager": {`"--cluster-cidr=10.244.0.0/16"]`, `"HCLOUD_LOAD_BALANCERS_LOCATION","value":"hel1"`, `"HCLOUD_TOKEN"`},
 		"Deployment hcloud-csi-controller":           {`"slipway/cluster=c,slipway/id=id-1"`, `"slipway/secret"`},
+		"DaemonSet kured":                            {`"command":["/usr/bin/kured","--reboot-sentinel=/sentinel/reboot-required"`, `"tolerations":[{"operator":"Exists"}]`, `kured:1.23.0`},
 		"DaemonSet kube-flannel-ds":                  {`"--kube-subnet-mgr","--iface-can-reach=10.0.0.1"]`},
 	} {
 		for _, want := range wanted {

@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -114,11 +115,11 @@ func TestRelease(t *testing.T) {
 		"": "v1.36.30+k3s1", "1.36": "v1.36.30+k3s1", "1.35": "v1.35.7+k3s1",
 		"1.36.3": "v1.36.3+k3s2", "1.36.3+k3s1": "v1.36.3+k3s1", "1.34.1": "v1.34.1+k3s1",
 	} {
-		got, err := k3s.Release(version)
+		got, err := k3s.Release(t.Context(), version)
 		require.NoError(t, err)
 		require.Equal(t, want, got, version)
 	}
-	_, err := k3s.Release("1.3")
+	_, err := k3s.Release(t.Context(), "1.3")
 	require.ErrorContains(t, err, "no release of Kubernetes 1.3, only v1.36.30+k3s1")
 }
 
@@ -179,4 +180,37 @@ func TestCacheServesOnlyWhatMatchesItsHash(t *testing.T) {
 	fetch(hash("manifest"))
 	site.Close()
 	fetch(hash("manifest"))
+}
+
+func TestChannelsAsPublishersAnswer(t *testing.T) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/stable":
+			http.Redirect(w, r, "/releases/tag/v1.36.3%2Bk3s1", http.StatusFound)
+		case "/stable-1.35.txt":
+			http.Redirect(w, r, "/cdn/stable-1.35.txt", http.StatusFound)
+		case "/cdn/stable-1.35.txt", "/stable-1.34.txt":
+			_, _ = io.WriteString(w, "v1.35.7\r\n")
+		case "/latest":
+			_, _ = io.WriteString(w, "<html>Log in</html>")
+		default:
+			http.NotFound(w, r)
+		}
+	}))
+	defer site.Close()
+	d := catalog.Distribution{Channels: map[string]string{"stable": site.URL + "/stable", "latest": site.URL + "/latest", "minor": site.URL + "/stable-{minor}.txt"}}
+	for of, want := range map[string]string{"stable": "v1.36.3+k3s1", "1.35": "v1.35.7", "1.34": "", "1.99": "", "latest": ""} {
+		got, err := d.Newest(t.Context(), of)
+		require.Equal(t, want, got, of)
+		require.Equal(t, want == "", isPermanent(err), of)
+	}
+}
+
+func TestReleasesAreOrderedByNumber(t *testing.T) {
+	ordered := []string{"1.9", "v1.35.9+k3s1", "v1.35.10+k3s1", "v1.35.10+k3s2", "v1.35.10+k3s10", "v1.36.0"}
+	for i, a := range ordered {
+		for j, b := range ordered {
+			require.Equal(t, cmp.Compare(i, j), catalog.Compare(a, b), "%s and %s", a, b)
+		}
+	}
 }

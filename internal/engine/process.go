@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -138,6 +139,9 @@ func (e Engine) launch(ctx context.Context, command []string) (Info, error) {
 }
 
 func (e Engine) detach(command []string, output *os.File) (*exec.Cmd, error) {
+	if _, err := user.Current(); err != nil {
+		return nil, fmt.Errorf("Temporal's server starts only for a user with a name: %w. Add this one to /etc/passwd", err)
+	}
 	program, err := exec.LookPath(command[0])
 	if err != nil {
 		return nil, err

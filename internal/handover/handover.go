@@ -12,6 +12,8 @@ import (
 
 	"filippo.io/age"
 	"filippo.io/age/armor"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/script"
@@ -22,8 +24,8 @@ import (
 const (
 	// NodePath is where each control plane keeps a copy.
 	NodePath = "/var/lib/slipway/record"
-	// MaxSize is far above the export of the largest cluster.
-	MaxSize = 8 << 20
+	// maxSize is far above the export of the largest cluster.
+	maxSize = 8 << 20
 	// maxWorkFactor bounds scrypt's memory at 1 GiB. Exports are written with a quarter of that.
 	maxWorkFactor = 20
 )
@@ -99,7 +101,7 @@ func Import(key *secret.Key, file io.Reader, passphrase string) (state.Record, e
 	}
 	identity.SetMaxWorkFactor(maxWorkFactor)
 	var text []byte
-	decrypted, err := age.Decrypt(armor.NewReader(io.LimitReader(file, MaxSize)), identity)
+	decrypted, err := age.Decrypt(armor.NewReader(transform.NewReader(io.LimitReader(file, maxSize), unicode.BOMOverride(transform.Nop))), identity)
 	if err == nil {
 		text, err = io.ReadAll(decrypted)
 	}

@@ -2,7 +2,6 @@ package kubeconfig_test
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"os"
 	"path/filepath"
@@ -51,15 +50,12 @@ func read(t *testing.T, path string) *api.Config {
 }
 
 func TestFileIsAWholeKubeconfig(t *testing.T) {
-	for _, asJSON := range []bool{false, true} {
-		text, err := entry("a", "https://192.0.2.1").File(asJSON)
-		require.NoError(t, err)
-		require.Equal(t, asJSON, json.Valid(text))
-		config, err := clientcmd.RESTConfigFromKubeConfig(text)
-		require.NoError(t, err)
-		require.Equal(t, "https://192.0.2.1", config.Host)
-		require.Equal(t, []string{"credential", "a"}, config.ExecProvider.Args)
-	}
+	text, err := entry("a", "https://192.0.2.1").File()
+	require.NoError(t, err)
+	config, err := clientcmd.RESTConfigFromKubeConfig(text)
+	require.NoError(t, err)
+	require.Equal(t, "https://192.0.2.1", config.Host)
+	require.Equal(t, []string{"credential", "a"}, config.ExecProvider.Args)
 }
 
 func TestRemoveUndoesMerge(t *testing.T) {

@@ -31,6 +31,10 @@ func keyEdits() map[string]keyEdit {
 	clusterDisk := func(c *cluster) { c.OS = ownDisk; dbApart(c) }
 	webDisk := web(func(p *spec.Pool) { p.OS = ownDisk })
 	autoscaled := web(func(p *spec.Pool) { p.Autoscale = &spec.Autoscale{Min: 1, Max: 5} })
+	inBucket := func(change func(*spec.S3)) keyEdit {
+		s3 := spec.S3{Endpoint: "https://s3.example", Region: "a", Bucket: "etcd", Passphrase: spec.Secret{Env: "A"}, AccessKey: spec.Secret{Env: "B"}, SecretKey: spec.Secret{Env: "C"}}
+		return keyEdit{from: func(c *cluster) { c.Backups.S3 = &s3 }, to: func(c *cluster) { change(c.Backups.S3) }}
+	}
 	webs, dbs := []string{"c-web-1", "c-web-2", "c-web-3"}, []string{"c-db-1", "c-db-2"}
 	heirs := slices.Concat([]string{"c-cp-1", "c-cp-2", "c-cp-3"}, webs)
 
@@ -41,7 +45,7 @@ func keyEdits() map[string]keyEdit {
 		"protect":                 {to: func(c *cluster) { c.Protect = true }},
 		"expires":                 {to: func(c *cluster) { c.Expires = spec.Duration(time.Hour) }},
 		"kubernetes.distribution": {to: func(c *cluster) { c.Kubernetes.Distribution = spec.Kubeadm }},
-		"kubernetes.version":      {nil, func(c *cluster) { c.Kubernetes.Version = "1.36" }, slices.Concat(heirs, dbs)},
+		"kubernetes.version":      {to: func(c *cluster) { c.Kubernetes.Version = "1.36" }},
 		"kubernetes.cni":          {from: func(c *cluster) { c.Kubernetes.CNI = "calico" }, to: func(c *cluster) { c.Kubernetes.CNI = spec.Flannel }},
 		"os.image":                {dbApart, func(c *cluster) { c.OS.Image = "debian-13" }, heirs},
 		"os.url":                  {clusterDisk, func(c *cluster) { c.OS.URL = otherURL }, heirs},
@@ -66,6 +70,26 @@ func keyEdits() map[string]keyEdit {
 		"pools.os.sha256":     {webDisk, web(func(p *spec.Pool) { p.OS.SHA256 = otherSum }), webs},
 		"pools.os.family":     {webDisk, web(func(p *spec.Pool) { p.OS.Family = spec.Ignition }), webs},
 		"addons.csi.enabled":  {to: func(c *cluster) { c.Addons.CSI.Enabled = false }},
+
+		"addons.kured.enabled":    {to: func(c *cluster) { c.Addons.Kured.Enabled = new(false) }},
+		"os.autoUpdate":           {to: func(c *cluster) { c.OS.AutoUpdate = new(false) }},
+		"pools.os.autoUpdate":     {to: web(func(p *spec.Pool) { p.OS.AutoUpdate = new(false) })},
+		"upgrades.window":         {to: func(c *cluster) { c.Upgrades.Window = spec.Window{Day: "any"} }},
+		"upgrades.duration":       {to: func(c *cluster) { c.Upgrades.Duration = spec.Duration(time.Hour) }},
+		"upgrades.timezone":       {to: func(c *cluster) { c.Upgrades.Timezone = "Europe/Berlin" }},
+		"upgrades.to":             {to: func(c *cluster) { c.Upgrades.To = spec.Minor }},
+		"upgrades.maxUnavailable": {to: func(c *cluster) { c.Upgrades.MaxUnavailable = 2 }},
+		"upgrades.driver":         {from: func(c *cluster) { c.Upgrades.Driver = "system-upgrade-controller" }, to: func(c *cluster) { c.Upgrades.Driver = "slipway" }},
+		"backups.every":           {to: func(c *cluster) { c.Backups.Every = spec.Duration(time.Hour) }},
+		"backups.keep":            {to: func(c *cluster) { c.Backups.Keep = 3 }},
+		"backups.s3.endpoint":     inBucket(func(s *spec.S3) { s.Endpoint = "https://other.example" }),
+		"backups.s3.region":       inBucket(func(s *spec.S3) { s.Region = "b" }),
+		"backups.s3.bucket":       inBucket(func(s *spec.S3) { s.Bucket = "other" }),
+		"backups.s3.folder":       inBucket(func(s *spec.S3) { s.Folder = "other" }),
+		"backups.s3.pathStyle":    inBucket(func(s *spec.S3) { s.PathStyle = true }),
+		"backups.s3.passphrase":   inBucket(func(s *spec.S3) { s.Passphrase.Env = "OTHER" }),
+		"backups.s3.accessKey":    inBucket(func(s *spec.S3) { s.AccessKey.Env = "OTHER" }),
+		"backups.s3.secretKey":    inBucket(func(s *spec.S3) { s.SecretKey.Env = "OTHER" }),
 	}
 }
 

@@ -54,7 +54,7 @@ func requireAsDesired(w *world) {
 		require.Len(w, w.InPool(pool.Name), pool.Count)
 		for _, n := range w.InPool(pool.Name) {
 			require.True(w, n.Phase == state.Ready && w.hasServer(n) && n.Role == pool.Role && n.Type == pool.Type, n)
-			require.True(w, n.Recipe.OS == file.PoolOS(pool) && n.Recipe.Release == file.Kubernetes.Version, n)
+			require.True(w, n.Recipe.OS == file.PoolOS(pool), n)
 			require.Contains(w, file.PoolLocations(pool), n.Location)
 		}
 	}
@@ -121,7 +121,7 @@ func (d dice) edit(c *spec.Cluster) {
 	case 4:
 		c.Location, c.OS.Image = pick(d, "fsn1", "nbg1"), pick(d, "ubuntu-24.04", "debian-13")
 	case 5:
-		c.Kubernetes.Version = pick(d, "1.35.1", "1.35.2")
+		c.OS.AutoUpdate = new(pick(d, true, false))
 	case 6:
 		c.Pools = append(c.Pools, spec.Pool{Name: name, Role: pick(d, spec.ControlPlane, spec.Worker), Type: "cx23", Count: 2})
 	case 7:

@@ -20,16 +20,14 @@ func TestSettle(t *testing.T) {
 		// want is the version, and then each pool.
 		want string
 	}{
-		"a failed scale-up":                {scene{intent: scale("web", 5)}, 1, "1.35 cp:3xcx23 web:3xcx23 db:2xcx23"},
-		"a type that never worked":         {scene{to: []edit{retype("web")}}, 1, "1.35 cp:3xcx23 web:3xcx23 db:2xcx23"},
-		"a type that has worked":           {scene{to: []edit{retype("web"), retype("db")}}, 2, "1.35 cp:3xcx23 web:3xcx43 db:2xcx23"},
-		"a version that never worked":      {scene{to: []edit{upgraded}}, 1, "1.35 cp:3xcx23 web:3xcx23 db:2xcx23"},
-		"a version on some control planes": {scene{to: []edit{upgraded}}, 3, "1.35 cp:3xcx23 web:3xcx23 db:2xcx23"},
-		"a version on all control planes":  {scene{to: []edit{upgraded}}, 4, "1.36 cp:3xcx23 web:3xcx23 db:2xcx23"},
-		"a place that never worked":        {scene{to: []edit{moved}}, 1, "1.35 cp:3xcx23 web:3xcx23 db:2xcx23"},
-		"a pool that was to go":            {scene{to: []edit{rename("db", "sql")}}, 1, "1.35 cp:3xcx23 web:3xcx23 sql:0xcx23 db:2xcx23"},
-		"control planes half renamed":      {scene{to: []edit{rename("cp", "main")}}, 2, "1.35 main:1xcx23 web:3xcx23 db:2xcx23 cp:2xcx23"},
-		"an even number of voters":         {scene{intent: scale("cp", 7)}, 2, "1.35 cp:5xcx23 web:3xcx23 db:2xcx23"},
+		"a failed scale-up":              {scene{intent: scale("web", 5)}, 1, "1.35 cp:3xcx23 web:3xcx23 db:2xcx23"},
+		"a type that never worked":       {scene{to: []edit{retype("web")}}, 1, "1.35 cp:3xcx23 web:3xcx23 db:2xcx23"},
+		"a type that has worked":         {scene{to: []edit{retype("web"), retype("db")}}, 2, "1.35 cp:3xcx23 web:3xcx43 db:2xcx23"},
+		"a version that was not come to": {scene{to: []edit{upgraded, retype("web")}}, 1, "1.35 cp:3xcx23 web:3xcx23 db:2xcx23"},
+		"a place that never worked":      {scene{to: []edit{moved}}, 1, "1.35 cp:3xcx23 web:3xcx23 db:2xcx23"},
+		"a pool that was to go":          {scene{to: []edit{rename("db", "sql")}}, 1, "1.35 cp:3xcx23 web:3xcx23 sql:0xcx23 db:2xcx23"},
+		"control planes half renamed":    {scene{to: []edit{rename("cp", "main")}}, 2, "1.35 main:1xcx23 web:3xcx23 db:2xcx23 cp:2xcx23"},
+		"an even number of voters":       {scene{intent: scale("cp", 7)}, 2, "1.35 cp:5xcx23 web:3xcx23 db:2xcx23"},
 		"two voters whose pool was to go": {
 			scene{given: full, to: []edit{rename("cp", "main")}}, 1, "1.35 web:3xcx23 db:2xcx23 cp:3xcx23",
 		},

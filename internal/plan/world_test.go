@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/secret"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 )
@@ -42,6 +44,9 @@ func drop(name string) edit {
 
 func edited(c spec.Cluster, edits ...edit) spec.Cluster {
 	c.Pools = slices.Clone(c.Pools)
+	if c.Backups.S3 != nil {
+		c.Backups.S3 = new(*c.Backups.S3)
+	}
 	for _, apply := range edits {
 		apply(&c)
 	}
@@ -82,6 +87,7 @@ func newWorld(t *testing.T, edits ...edit) *world {
 		balancers: map[int64]string{}, named: map[string]bool{},
 	}
 	w.Cluster.Spec = edited(file, edits...)
+	w.Cluster.Secrets = secretsOf(w.Cluster.Spec)
 	w.do(plan.Intent{})
 	w.Founder.Founded = true
 	return w
@@ -89,9 +95,19 @@ func newWorld(t *testing.T, edits ...edit) *world {
 
 // file is the intent to apply the cluster's file with these edits.
 func (w *world) file(edits ...edit) plan.Intent {
-	text, err := json.Marshal(edited(w.Cluster.Spec, edits...))
+	file := edited(w.Cluster.Spec, edits...)
+	text, err := json.Marshal(file)
 	require.NoError(w, err)
-	return plan.Intent{File: text}
+	return plan.Intent{File: text, Secrets: secretsOf(file)}
+}
+
+// secretsOf has a value that looks sealed for each of the file's secrets.
+func secretsOf(file spec.Cluster) map[string]secret.Sealed {
+	values := map[string]secret.Sealed{}
+	for key, reference := range file.Secrets() {
+		values[key] = secret.Sealed(base64.StdEncoding.EncodeToString([]byte("age-encryption.org/" + reference.Env)))
+	}
+	return values
 }
 
 func (w *world) assess(intent plan.Intent) (state.Cluster, plan.Plan, error) {
@@ -99,7 +115,7 @@ func (w *world) assess(intent plan.Intent) (state.Cluster, plan.Plan, error) {
 	if err != nil {
 		return desired, plan.Plan{}, err
 	}
-	desired.Pins.Release = desired.Spec.Kubernetes.Version
+	desired.Pins.Release = "v1.35.1"
 	if w.balancers[desired.Infra.LoadBalancer.ID] == "" {
 		desired.Infra.LoadBalancer = state.LoadBalancer{}
 	}
@@ -165,6 +181,9 @@ func (w *world) prepare(p plan.Plan) {
 		infra.LoadBalancer.Location = w.Cluster.Spec.Location
 		infra.LoadBalancer.ID, infra.LoadBalancer.Addresses = w.newMember()
 		w.balancers[infra.LoadBalancer.ID] = w.Cluster.Spec.Location
+	}
+	for i, node := range w.Nodes {
+		w.Nodes[i].Upkeep = w.Cluster.Upkeep(node)
 	}
 	if p.Addons {
 		w.Cluster.Addons = addonsOf(w.Cluster)
@@ -234,7 +253,7 @@ func (w *world) join(node state.Node) {
 	if node.IsControlPlane() {
 		require.False(w, slices.ContainsFunc(w.Nodes, w.missesVote), "%s joins etcd while a member is down", node.Name)
 	}
-	node.Phase = state.Ready
+	node.Phase, node.Upkeep = state.Ready, w.Cluster.Upkeep(node)
 	w.Apply(state.Change{Nodes: []state.Node{node}}, now)
 }
 

@@ -41,12 +41,14 @@ func TestDefaults(t *testing.T) {
 	want := spec.Cluster{
 		Location:   "fsn1",
 		Kubernetes: spec.Kubernetes{Distribution: spec.K3s, CNI: spec.Flannel},
-		OS:         spec.OS{Image: "ubuntu-24.04"},
+		OS:         spec.OS{Image: "ubuntu-24.04", AutoUpdate: new(true)},
 		Pools: []spec.Pool{
 			{Name: "control", Role: spec.ControlPlane, Type: "cx23", Count: 1},
 			{Name: "web", Role: spec.Worker, Type: "cx33", Count: 1},
 		},
-		Addons: spec.Addons{CSI: spec.Addon{Enabled: true}},
+		Addons:   spec.Addons{CSI: spec.Addon{Enabled: true}},
+		Upgrades: spec.Upgrades{Duration: spec.Duration(4 * time.Hour), Timezone: "UTC", To: spec.Patch, MaxUnavailable: 1, Driver: "slipway"},
+		Backups:  spec.Backups{Every: spec.Duration(6 * time.Hour), Keep: 28},
 	}
 	const pools = control + "  - {name: web, type: cx33}\n"
 	require.Equal(t, want, parse(t, pools))
@@ -205,4 +207,34 @@ func FuzzParse(f *testing.F) {
 		}
 		parse(t, text)
 	})
+}
+
+func TestWindowsAsPeopleWriteThem(t *testing.T) {
+	for _, text := range []string{"sunday=03:00", "Sunday=3:00", `" SUNDAY = 03:00 "`} {
+		require.Equal(t, spec.Window{Day: "sunday", Hour: 3}, parse(t, "upgrades:\n  window: "+text+"\n"+control).Upgrades.Window)
+	}
+}
+
+func TestUpdatesAndRebootsByDefault(t *testing.T) {
+	const three = "pools:\n  - {name: control, role: control-plane, type: cx23, count: 3}\n"
+	for file, kured := range map[string]bool{
+		control:                          false,
+		three:                            true,
+		"os: {autoUpdate: no}\n" + three: false,
+		"os: {autoUpdate: no}\n" + three + "  - {name: web, type: cx23, os: {autoUpdate: yes}}\n": true,
+		"addons: {kured: {enabled: false}}\n" + three:                                             false,
+		"addons: {kured: {enabled: true}}\n" + control:                                            true,
+	} {
+		c := parse(t, file)
+		require.Equal(t, kured, c.HasKured(), file)
+		require.Equal(t, spec.OS{Image: "ubuntu-24.04"}, c.PoolOS(c.Pools[len(c.Pools)-1]), file)
+	}
+}
+
+func TestASecretInTheFileIsRefusedAndNotRepeated(t *testing.T) {
+	for _, secret := range []string{"hunter2-hunter2", "{env: $hunter2}", "{env: A, file: hunter2}", "[hunter2]"} {
+		_, err := spec.Parse([]byte("backups: {s3: {endpoint: 'https://s3.example', bucket: etcd, accessKey: {env: A}, passphrase: {file: b}, secretKey: " + secret + "}}\n" + control))
+		require.ErrorContains(t, err, "backups.s3.secretKey")
+		require.NotContains(t, err.Error(), "hunter2")
+	}
 }

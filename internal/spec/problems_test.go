@@ -14,7 +14,7 @@ func TestEveryProblemAtOnce(t *testing.T) {
 	const file = `name: My_Shop
 # a comment
 locaton: fsn1
-upgrades: {}
+network: {}
 pools:
   - name: control
     role: control-plane
@@ -25,7 +25,7 @@ pools:
 `
 	const want = `1:7: name: "My_Shop" is not a valid name: use lower-case letters and digits, with hyphens between them
 3:1: locaton: unknown key "locaton"; did you mean "location"?
-4:1: upgrades: key "upgrades" is not supported by this release, which has: name, location, labels, protect, expires, kubernetes, os, pools, addons
+4:1: network: key "network" is not supported by this release, which has: name, location, labels, protect, expires, kubernetes, os, pools, addons, upgrades, backups
 9:12: pools[0].count: the cluster has 2 control planes, but etcd's majority needs an odd number; use 1 or 3
 10:12: pools[1].name: "control" is also the name of pools[0]; each pool needs its own
 10:21: pools[1].tpye: unknown key "tpye"; did you mean "type"?
@@ -40,6 +40,9 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 	web := func(keys string) string { return control + "  - {name: web, type: cx23, " + keys + "}\n" }
 	disk := func(url string) string {
 		return strings.Replace(ownDisk, "https://example.com/a.raw.xz", url, 1) + control
+	}
+	s3 := func(keys string) string {
+		return "backups: {s3: {bucket: etcd, accessKey: {env: A}, secretKey: {env: B}, passphrase: {env: C}, " + keys + "}}\n" + control
 	}
 	aliases := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
 	for i := 1; i < 20; i++ {
@@ -75,7 +78,18 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		"later key":          {"addons: {csi: {version: 2}}\n" + control, `addons.csi.version: key "version" is not supported by this release`},
 		"later value":        {"kubernetes: {distribution: k0s}\n" + control, `value "k0s" is not supported by this release, which has: k3s, kubeadm`},
 		"later image":        {"os: {image: microos}\n" + control, "not supported by this release"},
-		"channel":            {"kubernetes: {version: stable}\n" + control, "not supported by this release"},
+		"later driver":       {"upgrades: {driver: system-upgrade-controller}\n" + control, "not supported by this release"},
+
+		"window with no day": {"upgrades: {window: '03:00'}\n" + control, "as in sunday=03:00"},
+		"misspelt day":       {"upgrades: {window: 'sundy=03:00'}\n" + control, `did you mean "sunday"`},
+		"no such hour":       {"upgrades: {window: 'any=24:00'}\n" + control, "from 00:00 to 23:59"},
+		"no such zone":       {"upgrades: {timezone: Europe/Bremen}\n" + control, "not the name of a time zone"},
+		"machine's zone":     {"upgrades: {timezone: Local}\n" + control, "not the name of a time zone"},
+		"endless window":     {"upgrades: {duration: 2d}\n" + control, "to 24h"},
+		"no node at a time":  {"upgrades: {maxUnavailable: 0}\n" + control, "at least 1"},
+		"no backup kept":     {"backups: {keep: 0}\n" + control, "from 1 to"},
+		"bucket in the URL":  {s3("endpoint: 'https://s3.example/etcd'"), "with only a host"},
+		"folder that climbs": {s3("endpoint: 'https://s3.example', folder: a/../b"), "is not a path like"},
 
 		"value for a section": {"addons: {csi: false}\n" + control, "addons.csi: must be a section of keys (enabled), not a single value"},
 		"section for a list":  {"pools: {name: a}", "pools: must be a list"},

@@ -27,6 +27,12 @@ func (p Profile) AddWorkersFloor() time.Duration {
 	return p.APIRequest + p.ServerCreate + p.PowerOn + p.BootToSSH + p.Download + p.WorkerJoin + p.Rollout
 }
 
+// UpgradeFloor is the floor of upgrading k3s on three control planes and twenty workers, five of them at a time.
+func (p Profile) UpgradeFloor() time.Duration {
+	const rounds = 3 + 20/5
+	return p.Download + rounds*(p.Drain+p.ServiceRestart)
+}
+
 // DeleteFloor is the floor of removing a cluster.
 func (p Profile) DeleteFloor() time.Duration {
 	return 3*p.APIRequest + p.ServerDelete + p.OtherAction

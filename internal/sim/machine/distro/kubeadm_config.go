@@ -80,6 +80,11 @@ type argument struct {
 
 type clusterConfiguration struct {
 	metav1.TypeMeta
+	Etcd struct {
+		Local struct {
+			ImageTag string `json:"imageTag"`
+		} `json:"local"`
+	} `json:"etcd"`
 	ClusterName          string `json:"clusterName"`
 	KubernetesVersion    string `json:"kubernetesVersion"`
 	ControlPlaneEndpoint string `json:"controlPlaneEndpoint"`
