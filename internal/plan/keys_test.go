@@ -24,7 +24,7 @@ type keyEdit struct {
 func keyEdits() map[string]keyEdit {
 	type cluster = spec.Cluster
 	web := func(change func(*spec.Pool)) edit { return func(c *cluster) { change(pool(c, "web")) } }
-	ownDisk := spec.OS{URL: "https://disks.example/a.raw", SHA256: strings.Repeat("a", 64), Family: spec.CloudInit}
+	ownDisk := spec.OS{URL: "https://disks.example/a.raw", SHA256: strings.Repeat("a", 64), Family: spec.CloudInit, AutoUpdate: new(true)}
 	otherURL, otherSum, labels := "https://disks.example/b.raw", strings.Repeat("b", 64), map[string]string{"team": "shop"}
 	// The pool db has a location and an image of its own, and so inherits neither.
 	dbApart := func(c *cluster) { pool(c, "db").Locations, pool(c, "db").OS.Image = []string{"fsn1"}, "debian-13" }
