@@ -38,6 +38,7 @@ Description=Take snapshots of etcd
 [Timer]
 OnActiveSec=%d
 OnUnitActiveSec=%d
+AccuracySec=1
 
 [Install]
 WantedBy=timers.target
@@ -83,8 +84,9 @@ func pruneFiles(keep int) script.Script {
 		script.Shell(`if [ "$#" -eq %s ]; then oldest=${1##*/}; else oldest=; fi`, strconv.Itoa(keep)))
 }
 
+// upload tries again after a server's error, which S3 gives now and then. The next backup may be hours away.
 func (b *Bucket) upload() script.Script {
-	return script.Shell(s3Curl+`-T "$file" %s"$name"%s >&2`, b.objectURL(b.snapshots()), suffix)
+	return script.Shell(s3Curl+`--retry 3 -T "$file" %s"$name"%s >&2`, b.objectURL(b.snapshots()), suffix)
 }
 
 // prune goes by age and not by node, so that it also takes what replaced control planes have left.

@@ -22,12 +22,17 @@ func (k kubeadm) Switch(s Switch) script.Script {
 	if len(s.IgnorePreflightErrors) > 0 {
 		upgrade = append(upgrade, "--ignore-preflight-errors="+strings.Join(s.IgnorePreflightErrors, ","))
 	}
-	var reconfigure script.Script
-	if !s.Back {
-		// Each upgrade leaves a copy of etcd's data in that folder.
-		reconfigure = script.Join(script.Command(upgrade...), script.Command("rm", "-rf", "/etc/kubernetes/tmp"))
+	reconfigure, restart := script.Command(upgrade...), k.Restart(s.Node)
+	if s.Node.IsControlPlane() {
+		// A new kubelet may restart the control plane by itself, when the node is long thought to be back.
+		reconfigure, restart = cutAPIWithEtcd(reconfigure), script.Join(restartControlPlane, refreshProxy(s.Node))
 	}
-	return script.Join(s.install("kubeadm"), reconfigure, s.install("kubelet"), s.install("kubectl"), k.Restart(s.Node))
+	// Each upgrade leaves a copy of etcd's data in that folder.
+	reconfigure = script.Join(reconfigure, script.Command("rm", "-rf", "/etc/kubernetes/tmp"))
+	if s.Back {
+		reconfigure = ""
+	}
+	return script.Join(s.install("kubeadm"), reconfigure, s.install("kubelet"), s.install("kubectl"), restart)
 }
 
 // Certificates leaves out the kubelet, which renews its own. Those in the kubeconfigs are renewed with these.
@@ -38,15 +43,8 @@ func (kubeadm) Certificates(node state.Node) []string {
 	return []string{kubeadmPKIDir + "/*.crt", kubeadmPKIDir + "/etcd/*.crt"}
 }
 
-// Renew ends the control plane's processes, and the kubelet starts them again. Taking their manifests away for a while
-// would do the same, but leave the node without them if it lost power then.
 func (kubeadm) Renew(state.Node) script.Script {
-	const processes = "^(etcd|kube-apiserver|kube-controller-manager|kube-scheduler) .*/etc/kubernetes/"
-	return script.Join(
-		script.Command("kubeadm", "certs", "renew", "all"),
-		script.Shell(`old=$(pgrep -f %s || true)`, processes),
-		`for pid in $old; do kill "$pid" || true; done`+"\n",
-		`for pid in $old; do while kill -0 "$pid" 2>/dev/null; do sleep 1; done; done`+"\n")
+	return script.Join(script.Command("kubeadm", "certs", "renew", "all"), restartControlPlane)
 }
 
 func (kubeadm) Snapshot() script.Script {

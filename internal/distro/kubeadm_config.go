@@ -110,8 +110,12 @@ func initConfig(m Member, token string) string {
 		KubernetesVersion:    m.Cluster.Pins.Release,
 		ControlPlaneEndpoint: apiAt(state.APIName),
 		APIServer: component{
-			CertSANs:  m.certificateNames(),
-			ExtraArgs: []argument{{"encryption-provider-config", encryptionConfigPath}},
+			CertSANs: m.certificateNames(),
+			ExtraArgs: []argument{
+				{"encryption-provider-config", encryptionConfigPath},
+				// Without it, an API server that is told to stop waits a minute for its watches.
+				{"shutdown-watch-termination-grace-period", "2s"},
+			},
 		},
 		ControllerManager: component{ExtraArgs: []argument{{"flex-volume-plugin-dir", volumePluginDir}}},
 	}
