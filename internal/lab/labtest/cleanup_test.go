@@ -32,8 +32,7 @@ pools: [{name: control, role: control-plane, type: cx23}]
 
 func TestKilledLabLeavesNothing(t *testing.T) {
 	l := &lab{T: t, started: time.Now()}
-	file := filepath.Join(t.TempDir(), "lone.yaml")
-	l.must(os.WriteFile(file, []byte(loneNode), 0o600))
+	file := l.file(loneNode)
 	settings, before := contents(machineWide...), traces()
 
 	sim := simCommand(t, "sh", "-ec", `"$0" create -f "$1" >&2; echo created; sleep 600`, projectFile("bin/slipway"), file)

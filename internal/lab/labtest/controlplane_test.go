@@ -37,8 +37,7 @@ func (c *life) replaceControlPlane(old, successor, pods string) {
 	c.eventually("the load balancer has three healthy targets", func() error { return c.balancesOver(c.controlPlanes...) })
 	c.checkMembers()
 
-	stored, err := on(successor, fmt.Sprintf("kubectl --kubeconfig=/etc/kubernetes/admin.conf --server=https://%s:6443 get secret kept --output=jsonpath={.data.text}",
-		c.server(successor).PrivateNet[0].IP))
+	stored, err := c.kubectlOn(successor, "get secret kept --output=jsonpath={.data.text}")
 	c.must(err)
 	if want := base64.StdEncoding.EncodeToString([]byte(c.secret)); stored != want {
 		c.Fatalf("%s reads the Secret as %q, want %q", successor, stored, want)

@@ -27,8 +27,7 @@ func (c *life) createThroughCrashes() {
 
 func (l *lab) killEngine() {
 	l.Helper()
-	engine, err := decode[struct{ PID int }](l.slipway("engine", "status", "-o", "json"), nil)
-	l.must(err)
+	engine := ask[struct{ PID int }](l, "engine", "status")
 	l.must(syscall.Kill(engine.PID, syscall.SIGKILL))
 	l.eventually("the engine is dead", func() error {
 		if syscall.Kill(engine.PID, 0) == nil {

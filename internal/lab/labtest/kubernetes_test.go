@@ -65,7 +65,7 @@ func nodesAre(names ...string) error {
 	return sameNames("Nodes", found, names)
 }
 
-// workload is a Deployment with a readiness probe, a Service and a disruption budget,
+// workload is a Deployment with a readiness probe and a graceful shutdown, a Service and a disruption budget,
 // all of one name. Its pods spread evenly over a pool, and each answers with its node's name.
 type workload struct {
 	name, pool             string
@@ -96,6 +96,8 @@ spec:
           env: [{name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
           resources: {requests: {cpu: 50m}}
           readinessProbe: {httpGet: {port: 8080}, periodSeconds: 2}
+          # It serves on until every node has taken it out of the Service.
+          lifecycle: {preStop: {sleep: {seconds: 10}}}
 ---
 apiVersion: v1
 kind: Service

@@ -3,6 +3,7 @@
 package labtest
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,9 +55,27 @@ func (l *lab) applyWithPools(lines string) {
 	l.Helper()
 	example, err := os.ReadFile(projectFile("examples/lab.yaml"))
 	l.must(err)
-	file := filepath.Join(l.TempDir(), "lab.yaml")
-	l.must(os.WriteFile(file, append(example, lines...), 0o600))
-	l.slipway("apply", "-f", file, "--yes")
+	l.slipway("apply", "-f", l.file(string(example)+lines), "--yes")
+}
+
+// file writes a temporary one, and returns its path.
+func (l *lab) file(content string) string {
+	l.Helper()
+	file := filepath.Join(l.TempDir(), "file.yaml")
+	l.must(os.WriteFile(file, []byte(content), 0o600))
+	return file
+}
+
+func (l *lab) checkNoneCordoned() {
+	l.Helper()
+	if cordoned := l.kubectl("get", "nodes", "--field-selector=spec.unschedulable=true", "--output=name"); cordoned != "" {
+		l.Fatalf("%s is left cordoned", cordoned)
+	}
+}
+
+// kubectlOn goes to one control plane's own API server, past the load balancer.
+func (l *lab) kubectlOn(node, args string) (string, error) {
+	return on(node, fmt.Sprintf("kubectl --kubeconfig=/etc/kubernetes/admin.conf --server=https://%s:6443 %s", l.server(node).PrivateNet[0].IP, args))
 }
 
 func without(names []string, name string) []string {

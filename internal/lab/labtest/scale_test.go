@@ -30,9 +30,7 @@ func (c *life) shrinkAgainstTheBudget() {
 	c.slipwayFails(`pod default/shop-\S+ is held by disruption budget default/shop`, "scale", "lab", "web", "1", "--yes")
 
 	c.checkMembers()
-	if cordoned := c.kubectl("get", "nodes", "--field-selector=spec.unschedulable=true", "--output=name"); cordoned != "" {
-		c.Fatalf("the blocked drain has left %s cordoned", cordoned)
-	}
+	c.checkNoneCordoned()
 	if after := c.podsOf(c.shop); after != pods {
 		c.Fatalf("the pods were %s, and are %s", pods, after)
 	}

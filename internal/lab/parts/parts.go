@@ -24,7 +24,8 @@ const (
 	// and `call URL` asks over and over, and tells on port 8080 how that has gone.
 	ProbeImage = "lab.invalid/probe:v1"
 
-	seaweedFS = "seaweedfs=4.18"
+	// Releases 4.12 to 4.20 keep a processor busy while they are idle.
+	seaweedFS = "seaweedfs=4.09"
 )
 
 // kubernetesVersions are newest first, as a catalog lists them.
@@ -95,7 +96,7 @@ func buildStandin(w workshop) error {
 	if err := w.unpack("standin", "source"); err != nil {
 		return err
 	}
-	if err := w.write("source/go.mod", []byte("module standin\n\ngo 1.26\n")); err != nil {
+	if err := w.write("source/go.mod", []byte("module standin\n\ngo 1.27\n")); err != nil {
 		return err
 	}
 	return w.run([]string{"env", "CGO_ENABLED=0", "GOWORK=off", "go", "build", "-C", "source", "-buildvcs=false", "-ldflags=-s", "-o", "../standin"})

@@ -50,7 +50,9 @@ spec:
             capabilities: {add: [NET_ADMIN, NET_RAW]}
           volumeMounts:
             - {name: cni, mountPath: /etc/cni/net.d}
+            - {name: run, mountPath: /run/flannel}
             - {name: settings, mountPath: /etc/kube-flannel}
       volumes:
         - {name: cni, hostPath: {path: /etc/cni/net.d, type: DirectoryOrCreate}}
+        - {name: run, hostPath: {path: /run/flannel, type: DirectoryOrCreate}}
         - {name: settings, configMap: {name: kube-flannel-cfg}}

@@ -124,7 +124,17 @@ func (o *overlay) start(own node) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile("/etc/cni/net.d/10-flannel.conflist", fmt.Appendf(nil, cniConfig, device.MTU, pods), 0o644)
+	return installCNI(fmt.Appendf(nil, cniConfig, device.MTU, pods))
+}
+
+// installCNI keeps the pod range under /run, as flannel does: after a boot no pod gets an address of the range from before.
+func installCNI(config []byte) error {
+	const file, link = "/run/flannel/conflist", "/etc/cni/net.d/10-flannel.conflist"
+	if err := errors.Join(os.WriteFile(file, config, 0o644), os.RemoveAll(link+".new"), os.Symlink(file, link+".new")); err != nil {
+		return err
+	}
+	// containerd looks again after a rename, but not for a new link.
+	return os.Rename(link+".new", link)
 }
 
 // connect routes a peer's pod range through the tunnel, once the peer has said where its end is.
