@@ -1,3 +1,4 @@
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
 
 .PHONY: build demo test test-full lint lab lab-full bench clean
@@ -18,7 +19,7 @@ test-full:
 	go test -count=1 -timeout 60m -tags full $(TESTFLAGS) ./e2e -seed 1 -seeds 6
 
 lint:
-	golangci-lint run ./...
+	go run $(GOLANGCI_LINT) run ./...
 	go vet -tags full,lab,labfull ./...
 	go run $(WORKFLOWCHECK) -config .workflowcheck.yaml ./workflows
 	docker-compose config --quiet

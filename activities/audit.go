@@ -2,10 +2,12 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/slipway/slipway/internal/backup"
+	"github.com/slipway/slipway/internal/cloud"
 	"github.com/slipway/slipway/internal/distro"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/monitor"
@@ -20,8 +22,11 @@ const rebootPending = "reboot pending"
 // audit asks Hetzner who is in charge, and the nodes and the bucket how they are doing. Whoever is silent is left out.
 func (a *Activities) audit(ctx context.Context, r *state.Record, last monitor.Audit) monitor.Audit {
 	c := r.Cluster
-	if err := a.fence(ctx, c); err != nil {
+	if err := a.fence(ctx, c); errors.Is(err, cloud.ErrDeposed) {
 		last.Deposed = err.Error()
+		return last
+	} else if err != nil {
+		last.Refused = a.key.Redact(err.Error())
 		return last
 	}
 	d, err := distro.For(c.Spec.Kubernetes.Distribution)

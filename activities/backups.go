@@ -2,14 +2,16 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/internal/access"
 	"github.com/slipway/slipway/internal/backup"
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/remote"
 	"github.com/slipway/slipway/internal/script"
 	"github.com/slipway/slipway/internal/state"
 )
@@ -21,20 +23,28 @@ type BackupOrder struct {
 }
 
 // TakeBackup has a control plane that answers take a snapshot, and copy it to the bucket.
+// Only one that a person has asked for fails for want of the copy: an outage of S3 must hold up no upgrade or restore.
 func (a *Activities) TakeBackup(ctx context.Context, in BackupOrder) (taken backup.Backup, err error) {
 	err = a.inside(ctx, in.InCluster, func(s *access.Session) error {
-		answer, err := a.query(ctx, OnNode{in.Cluster, s.Via}, script.Join(backup.Take(in.Reason), backup.List()))
+		node := OnNode{in.Cluster, s.Via}
+		_, takeErr := a.query(ctx, node, backup.Take(in.Reason))
+		if exit, ok := errors.AsType[*remote.ExitError](takeErr); takeErr != nil && (!ok || exit.Status != backup.ExitNotCopied) {
+			return blameScript(ctx, fmt.Errorf("%s: %w", s.Via.Name, takeErr), lookAdvice)
+		}
+		listing, err := a.query(ctx, node, backup.List())
 		if err != nil {
-			return blameScript(ctx, fmt.Errorf("%s: %w", s.Via.Name, err), lookAdvice)
+			return err
 		}
-		name, listing, _ := strings.Cut(answer, "\n")
-		for _, taken = range backup.ParseListing(s.Via.Name, listing) {
-			if taken.Name == name {
-				taken.InS3 = in.Cluster.Spec.Backups.S3 != nil
-				return nil
-			}
+		all := backup.Merge(backup.ParseListing(s.Via.Name, listing))
+		newest := slices.IndexFunc(all, func(b backup.Backup) bool { return b.Reason == in.Reason })
+		if newest < 0 {
+			return fmt.Errorf("%s does not have the snapshot that it has just taken", s.Via.Name)
 		}
-		return fmt.Errorf("%s does not have the snapshot %q that it has just taken", s.Via.Name, name)
+		if taken = all[newest]; takeErr != nil && in.Reason == backup.Manual {
+			return fault.Permanentf("Check the bucket and its keys.", "backup %s is on %s, but not in S3: %w", taken.Name, s.Via.Name, takeErr)
+		}
+		taken.InS3 = takeErr == nil && in.Cluster.Spec.Backups.S3 != nil
+		return nil
 	})
 	return taken, err
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/slipway/slipway/internal/distro"
+	"github.com/slipway/slipway/internal/etcd"
 	"github.com/slipway/slipway/internal/monitor"
 	"github.com/slipway/slipway/internal/script"
 	"github.com/slipway/slipway/internal/state"
@@ -59,12 +60,31 @@ func (a *Activities) RenewCertificates(ctx context.Context, in Task) error {
 	}))
 }
 
-// Renewable returns those of the nodes that have certificates to renew, control planes first.
-func (a *Activities) Renewable(_ context.Context, in Layout) (nodes []state.Node, err error) {
+// Renewal is the nodes that have certificates to renew, in order.
+type Renewal struct {
+	Nodes []state.Node `json:"nodes"`
+	// Voters name the healthy members of etcd.
+	Voters []string `json:"voters,omitempty"`
+}
+
+// PlanRenewal begins with the control planes that are down, which may be for want of certificates, and ends with the workers.
+func (a *Activities) PlanRenewal(ctx context.Context, in Nodes) (r Renewal, err error) {
 	d, err := distro.For(in.Cluster.Spec.Kubernetes.Distribution)
 	if err != nil {
-		return nil, err
+		return r, err
 	}
+	// If etcd does not answer, it has no voters.
+	_ = a.withEtcd(ctx, in.InCluster, func(store *etcd.Client) error {
+		members, err := store.Members(ctx)
+		for _, node := range in.ControlPlanes {
+			if etcd.Votes(members, node.PrivateIPv4) {
+				r.Voters = append(r.Voters, node.Name)
+			}
+		}
+		return err
+	})
 	has := state.Record{Nodes: slices.DeleteFunc(in.Nodes, func(n state.Node) bool { return len(d.Certificates(n)) == 0 })}
-	return slices.Concat(has.Select(state.Node.IsControlPlane), has.Select(state.Node.IsWorker)), nil
+	votes := func(n state.Node) bool { return slices.Contains(r.Voters, n.Name) }
+	r.Nodes = slices.Concat(slices.DeleteFunc(has.Select(state.Node.IsControlPlane), votes), has.Select(votes), has.Select(state.Node.IsWorker))
+	return r, nil
 }

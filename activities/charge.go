@@ -17,6 +17,8 @@ import (
 type lease struct {
 	mu      sync.Mutex
 	checked time.Time
+	// lost is why the last answer from Hetzner did not renew it.
+	lost error
 }
 
 func (a *Activities) leaseOf(c state.Cluster) *lease {
@@ -28,11 +30,11 @@ func (a *Activities) leaseOf(c state.Cluster) *lease {
 func (l *lease) renew(at time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.checked = at.Round(0)
+	l.checked, l.lost = at.Round(0), nil
 }
 
-// fence stops every step, undos too, of an engine that is no longer in charge.
-// Hetzner's silence stops none, or its outage would also hold up all work on the nodes.
+// fence stops every step, undos too, of an engine that is no longer in charge, or that cannot tell since its token is refused.
+// Hetzner's silence changes nothing, or its outage would also hold up all work on the nodes.
 func (a *Activities) fence(ctx context.Context, c state.Cluster) error {
 	if !c.Charge.Contestable {
 		return nil
@@ -46,11 +48,14 @@ func (a *Activities) fence(ctx context.Context, c state.Cluster) error {
 	ctx, cancel := context.WithTimeout(ctx, t.Survey)
 	defer cancel()
 	asked := time.Now().Round(0)
-	if err := a.CheckOwner(ctx, c); errors.Is(err, cloud.ErrDeposed) {
-		return err
+	err := a.CheckOwner(ctx, c)
+	if _, refused := fault.From(err); refused || err == nil {
+		l.lost = err
 	}
-	l.checked = asked
-	return nil
+	if l.lost == nil {
+		l.checked = asked
+	}
+	return l.lost
 }
 
 // CheckOwner refuses a cluster that another engine is in charge of.
@@ -70,7 +75,7 @@ func (a *Activities) CheckDeposed(ctx context.Context, c state.Cluster) error {
 	case err != nil:
 		return err
 	}
-	return fault.Permanentf("Import it into the other engine first, or delete it.", "no other engine is in charge of the cluster, so its record is still needed here")
+	return fault.Permanentf("It stays so until another has run `slipway state import` or `slipway recover`.", "this engine is in charge of the cluster, so its record is still needed here")
 }
 
 // Claim puts this engine in charge, and waits until the last one's lease has run out.

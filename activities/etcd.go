@@ -76,7 +76,7 @@ func checkMembers(ctx context.Context, store *etcd.Client, in Nodes) error {
 		return err
 	}
 	for _, node := range in.ControlPlanes {
-		if !slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Address == node.PrivateIPv4 && m.Healthy }) {
+		if !etcd.Votes(members, node.PrivateIPv4) {
 			return fmt.Errorf("etcd has no healthy member on %s", node.Name)
 		}
 	}

@@ -3,6 +3,7 @@ package activities
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -47,7 +48,8 @@ func (a *Activities) uploadRecord(ctx context.Context, r state.Record) error {
 	return bucket.PutExport(ctx, export)
 }
 
-// NewestRecord returns a control plane's copy if one is newer than this record, which may come from an old file.
+// NewestRecord returns a control plane's copy if one is newer than this unconfirmed record, which may come from an old file.
+// It stays unconfirmed if there are control planes and none answers.
 func (a *Activities) NewestRecord(ctx context.Context, r state.Record) (state.Record, error) {
 	c := r.Cluster
 	hetzner, err := a.hetzner(ctx, c)
@@ -58,6 +60,7 @@ func (a *Activities) NewestRecord(ctx context.Context, r state.Record) (state.Re
 	if err != nil {
 		return r, err
 	}
+	asOf, confirmed := r.Unconfirmed, len(controlPlanes) == 0
 	// One that the record does not know may run either kind of system.
 	for _, family := range []spec.Family{spec.CloudInit, spec.Ignition} {
 		var asked []state.Node
@@ -68,10 +71,14 @@ func (a *Activities) NewestRecord(ctx context.Context, r state.Record) (state.Re
 		}
 		copies, _ := a.askEach(ctx, c, asked, func(state.Node) script.Script { return handover.ReadFromNode() })
 		for _, text := range copies {
-			if found, err := handover.FromNode(a.key, text, c.ID, c.Settings); err == nil && found.UpdatedAt.After(r.UpdatedAt) {
-				r = found
+			confirmed = true
+			if found, err := handover.FromNode(a.key, text, c.ID, c.Settings); err == nil && found.UpdatedAt.After(asOf) {
+				r, asOf = found, found.UpdatedAt
 			}
 		}
+	}
+	if confirmed {
+		r.Unconfirmed = time.Time{}
 	}
 	r.Cluster.Spec.Name, r.Cluster.Charge = c.Spec.Name, c.Charge
 	return r, nil

@@ -54,8 +54,8 @@ func (a *Activities) SetSchedule(ctx context.Context, in Schedule) error {
 		},
 		// The cluster's queue keeps upgrades apart. To skip a run would only let a stuck one cost every later window.
 		Overlap: enums.SCHEDULE_OVERLAP_POLICY_ALLOW_ALL,
-		// The default would make up for a missed window at any time within a year.
-		CatchupWindow: time.Duration(in.Upgrades.Duration),
+		// Late runs start too, and the cluster counts them as missed. The server would count each again whenever it wakes.
+		CatchupWindow: 365 * 24 * time.Hour,
 	}
 	if _, err := schedules.Create(ctx, options); !errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
 		return err

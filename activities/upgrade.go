@@ -24,6 +24,25 @@ func (a *Activities) PlanUpgrade(ctx context.Context, in Ambition) ([]plan.Hop, 
 	return preflight.Hops(ctx, &in.Record, spec.BareVersion(in.Version))
 }
 
+// NodesAhead returns those of the nodes that run a newer release than is on record, with that release.
+func (a *Activities) NodesAhead(ctx context.Context, in Nodes) (ahead []state.Node, err error) {
+	err = a.inside(ctx, in.InCluster, func(s *access.Session) error {
+		known, err := s.Nodes(ctx)
+		running := map[string]string{}
+		for _, node := range known {
+			running[node.Name] = node.Status.NodeInfo.KubeletVersion
+		}
+		for _, node := range in.Nodes {
+			if release := running[node.Name]; release != "" && catalog.Compare(release, node.NewestRelease()) > 0 {
+				node.Recipe.Release, node.NextRelease = release, ""
+				ahead = append(ahead, node)
+			}
+		}
+		return err
+	})
+	return ahead, err
+}
+
 // CheckHealth refuses a cluster that is not fit for an upgrade.
 func (a *Activities) CheckHealth(ctx context.Context, r state.Record) error {
 	found, err := a.survey(ctx, &r, r.Cluster)

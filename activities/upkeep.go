@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/slipway/slipway/internal/access"
 	"github.com/slipway/slipway/internal/backup"
@@ -10,7 +11,6 @@ import (
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/nodeos"
 	"github.com/slipway/slipway/internal/script"
-	"github.com/slipway/slipway/internal/state"
 	"github.com/slipway/slipway/internal/timing"
 )
 
@@ -42,9 +42,17 @@ func (a *Activities) ConfigureNode(ctx context.Context, in Task) error {
 	return a.work(ctx, in, "upkeep", upkeep)
 }
 
-// HoldReboots keeps kured from taking any node down. The Nodes are those that will not come back.
-func (a *Activities) HoldReboots(ctx context.Context, in Nodes) error {
-	err := a.inside(ctx, in.InCluster, func(s *access.Session) error { return s.HoldReboots(ctx, state.Names(in.Nodes), reporter(ctx)) })
+// RebootHold says whose reboots are not waited for: those of the nodes that are given up, or with Seize, anyone's.
+type RebootHold struct {
+	InCluster
+	GivenUp []string `json:"givenUp,omitempty"`
+	Seize   bool     `json:"seize,omitempty"`
+}
+
+// HoldReboots keeps kured from taking any node down.
+func (a *Activities) HoldReboots(ctx context.Context, in RebootHold) error {
+	isGivenUp := func(node string) bool { return in.Seize || slices.Contains(in.GivenUp, node) }
+	err := a.inside(ctx, in.InCluster, func(s *access.Session) error { return s.HoldReboots(ctx, isGivenUp, reporter(ctx)) })
 	if errors.Is(err, timing.ErrDeadline) {
 		return fault.Permanentf("Try again when that node is back, or swap it with `slipway replace`.", "%w", err)
 	}

@@ -32,7 +32,7 @@ func (a *Activities) Watch(ctx context.Context, in Vigil) (monitor.Report, error
 		select {
 		case <-ctx.Done():
 		case audit := <-audits:
-			report.Renew = len(audit.Expiring) > 0 && audit.Deposed == "" && !time.Now().Before(in.RestUntil)
+			report.Renew = len(audit.Expiring) > 0 && audit.Deposed == "" && audit.Refused == "" && !time.Now().Before(in.RestUntil)
 			if report.Renew || audit.Differs(in.Audit) {
 				report.Audit = &audit
 			}

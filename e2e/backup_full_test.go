@@ -68,6 +68,19 @@ func TestABucketThatRefusesCostsNothing(t *testing.T) {
 	require.Empty(t, w.Changes())
 }
 
+func TestAnOutageOfS3HoldsUpNoUpgrade(t *testing.T) {
+	w, bucket := withBucket(harness.Start(t), "")
+	w.Create(old + bucket + single)
+	require.NoError(t, w.S3.Close())
+
+	w.Fails("backup", w.Name).Says("but not in S3")
+	w.Must("upgrade", w.Name, "--to", "1.36")
+
+	requireReleases(t, w, newestK3s)
+	require.Len(t, backups(w, "manual"), 1)
+	require.Len(t, backups(w, "upgrade"), 1)
+}
+
 func TestARestoreInPlaceCanItselfBeTakenBack(t *testing.T) {
 	w := harness.Start(t, harness.OwnEngine)
 	w.Create(harness.Pools(3, 1))
@@ -146,6 +159,7 @@ func TestARestoreThatFailsHalfWayIsFinishedByTheNext(t *testing.T) {
 	w.Must("restore", w.Name, name, "--yes")
 	w.RequireRunning(3, 0)
 	require.True(t, stored(w, "keepsake"))
+	require.Empty(t, rebootLock(w))
 }
 
 func TestARestoreTakesBackAnUpgradeThatBrokeTheControlPlane(t *testing.T) {

@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -39,4 +40,21 @@ func TestCertificatesAreRenewedAheadAndOnDemand(t *testing.T) {
 
 	w.RequireRunning(3, 1)
 	requireSameCluster(t, w)
+}
+
+func TestARenewalNeverCostsTheQuorum(t *testing.T) {
+	w := harness.Start(t, harness.ShortDeadlines)
+	w.Create(harness.Pools(3, 1))
+	w.PowerOff(w.Servers()["control-3"])
+	earlier := len(w.Machines.Commands())
+
+	w.Fails("renew", w.Name).Says(w.Node("control-3"))
+
+	var renewed []string
+	for _, command := range w.Machines.Commands()[earlier:] {
+		if strings.Contains(command.String(), "certificate rotate") {
+			renewed = append(renewed, command.Server)
+		}
+	}
+	require.Equal(t, []string{w.Node("web-1")}, renewed)
 }

@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -11,11 +12,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/e2e/harness"
 	"github.com/slipway/slipway/internal/secret"
+	"github.com/slipway/slipway/internal/sim"
+	"github.com/slipway/slipway/internal/sim/hetzner"
 )
 
 func export(t *testing.T, w *harness.World) string {
@@ -69,6 +73,63 @@ func TestAnEngineThatWakesInMidOperationChangesNothing(t *testing.T) {
 	requireReleases(t, heir, oldK3s, oldK3s, oldK3s)
 	heir.Must("upgrade", w.Name, "--to", "1.36")
 	requireReleases(t, heir, newestK3s, newestK3s, newestK3s)
+}
+
+func TestATakeoverInMidUpgradeFindsWhatTheNodesRun(t *testing.T) {
+	w := harness.Start(t, harness.OwnEngine).With("SLIPWAY_PASSPHRASE=" + passphrase)
+	w.Create("kubernetes: {version: '1.34'}\naddons: {kured: {enabled: true}}\n" + harness.Pools(1, 2))
+	file := export(t, w)
+	_, gate := w.BeginUntil(harness.Command(w.Node("web-1"), "install -m 0755 /var/lib/slipway/releases/"+newestK3s+"/k3s"), "upgrade", w.Name, "--to", "1.36")
+	w.KillEngine()
+	heir := w.OtherEngine()
+
+	heir.Must("state", "import", file)
+
+	requireReleases(t, heir, newestK3s, oldK3s, oldK3s)
+	require.Empty(t, rebootLock(w))
+	require.Equal(t, "degraded", heir.Status().Phase)
+	gate.Open()
+	heir.Fails("upgrade", w.Name, "--to", "1.35").Says("cannot be downgraded")
+	heir.Must("upgrade", w.Name)
+	requireReleases(t, heir, newestK3s, newestK3s, newestK3s)
+}
+
+func TestAnEngineWhoseTokenIsRevokedStaysDown(t *testing.T) {
+	w := harness.Start(t, harness.ShortDeadlines).With("SLIPWAY_PASSPHRASE=" + passphrase)
+	w.Create(single)
+	fresh := harness.NewToken()
+	w.API.AddToken(sim.DefaultProject, hetzner.Token{Secret: fresh})
+	heir := w.OtherEngine().With("HCLOUD_TOKEN=" + fresh)
+	heir.Must("state", "import", export(t, w))
+
+	w.API.RevokeToken(w.Settings.Token)
+
+	w.Fails("backup", w.Name).Says("not accept the token")
+	w.Fails("kubeconfig", w.Name, "--user", "bob", "--role", "view").Says("not accept the token")
+	// The record that it has kept gets it the cluster back with no rescue.
+	w.With("HCLOUD_TOKEN="+fresh).Must("recover", w.Name)
+	w.Must("backup", w.Name)
+	heir.Fails("backup", w.Name).Says("another engine is in charge")
+}
+
+func TestAnOldExportChangesNothingWhileTheControlPlanesAreSilent(t *testing.T) {
+	w := harness.Start(t, harness.ShortDeadlines).With("SLIPWAY_PASSPHRASE=" + passphrase)
+	w.Create(pair)
+	file := export(t, w)
+	w.Must("scale", w.Name, "web", "2")
+	controlPlane := w.Servers()["control-1"]
+	w.PowerOff(controlPlane)
+	heir := w.OtherEngine()
+
+	heir.Must("state", "import", file)
+
+	require.Contains(t, heir.Status().Warnings[0], "its record may be old")
+	heir.Fails("scale", w.Name, "web", "1", "--yes").Says("its record may be old")
+	heir.AwaitStatus("it has seen the silence", func(s harness.Status) bool { return strings.Contains(fmt.Sprint(s.Warnings), "no control plane answers") })
+	_, _, err := w.Cloud.Server.Poweron(t.Context(), &hcloud.Server{ID: controlPlane})
+	require.NoError(t, err)
+	heir.AwaitStatus("it has the newer record", func(s harness.Status) bool { return s.Operation == nil && s.Pool("web").Count == 2 })
+	require.Empty(t, heir.Plan(harness.Pools(1, 2)).Changes)
 }
 
 func TestRecoverNeedsOnlyTheToken(t *testing.T) {

@@ -61,15 +61,16 @@ func TestAMissedWindowIsCountedAndNotMadeUpFor(t *testing.T) {
 	w.Must("engine", "stop")
 	require.Less(t, time.Now(), opens)
 	time.Sleep(time.Until(opens.Add(11 * time.Second)))
-	w.AwaitStatus("the server has skipped the window", func(s harness.Status) bool { return s.Upgrades.Missed == 1 })
+	status := w.AwaitStatus("the window is counted", func(s harness.Status) bool { return s.Upgrades.Missed > 0 })
 
-	// A run that the server starts in time may still find no worker until its window has closed.
-	late := client.ScheduleBackfill{Start: opens.Add(-time.Second), End: opens.Add(time.Second)}
-	require.NoError(t, schedule(w).Backfill(t.Context(), client.ScheduleBackfillOptions{Backfill: []client.ScheduleBackfill{late}}))
-	w.AwaitStatus("the cluster has skipped the window", func(s harness.Status) bool { return s.Upgrades.Missed == 2 })
-
+	require.Equal(t, 1, status.Upgrades.Missed)
+	require.WithinDuration(t, opens.Add(24*time.Hour), status.Upgrades.NextRun, 0)
+	// As after a longer sleep, when the runs of many days start at once.
+	week := client.ScheduleBackfill{Start: opens.AddDate(0, 0, -7), End: opens.Add(-time.Hour)}
+	require.NoError(t, schedule(w).Backfill(t.Context(), client.ScheduleBackfillOptions{Backfill: []client.ScheduleBackfill{week}}))
+	w.AwaitVerdicts(9)
+	w.Must("status", w.Name).Says("Missed: +8 upgrade windows")
 	requireReleases(t, w, oldK3s)
-	w.Must("status", w.Name).Says("Missed: +2 upgrade windows")
 }
 
 func TestAClosedWindowStartsNoNodeAndTheNextCarriesOn(t *testing.T) {

@@ -173,7 +173,7 @@ func TestNoNodeGoesDownWhileKuredRebootsOne(t *testing.T) {
 		return fmt.Sprintf(`{"nodeID":%q,"created":%q,"TTL":3600000000000}`, w.Node("web-1"), at.Format(time.RFC3339))
 	}
 
-	for _, command := range [][]string{{"upgrade", w.Name, "--to", "1.36"}, {"scale", w.Name, "web", "1", "--yes"}} {
+	for _, command := range [][]string{{"restore", w.Name, takeBackup(w), "--yes"}, {"upgrade", w.Name, "--to", "1.36"}, {"scale", w.Name, "web", "1", "--yes"}} {
 		before := w.Status().Nodes()
 		setRebootLock(t, w, heldSince(time.Now()))
 		operation := w.Begin(command...)

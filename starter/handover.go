@@ -137,44 +137,51 @@ func (a *app) importState(ctx context.Context, path string) error {
 	if i < 0 {
 		return fmt.Errorf("the project of this shell's token has no cluster %s with the ID %s. It was deleted, or the token is another project's", record.Cluster.Spec.Name, record.Cluster.ID)
 	}
-	// It may have been renamed since.
-	record.Cluster.Spec.Name = found[i].Name
-	if record.Cluster.Settings, err = a.settings(); err != nil {
-		return err
-	}
-	c, err := a.makeRoom(ctx, found[i])
+	former, err := a.formerRecord(ctx, found[i])
 	if err != nil {
 		return err
 	}
-	return a.takeOver(ctx, c, record)
+	return a.takeOver(ctx, found[i], record, former)
 }
 
-// makeRoom drops a record of the cluster that this engine has kept since it stood down.
-func (a *app) makeRoom(ctx context.Context, arriving cloud.Found) (cluster, error) {
+// formerRecord returns the record of the cluster that this engine has, if any, and refuses a name that is taken.
+func (a *app) formerRecord(ctx context.Context, arriving cloud.Found) (*state.Record, error) {
 	recorded, err := a.recorded(ctx)
 	if err != nil {
-		return cluster{}, err
+		return nil, err
 	}
-	for _, s := range recorded {
-		if s.ID != arriving.ID && s.Name == arriving.Name {
-			return cluster{}, fmt.Errorf("the name is taken: there is another cluster %s here. `slipway rename` gives that a new one", s.Name)
-		}
-	}
+	var former *state.Record
 	for _, s := range recorded {
 		if s.ID == arriving.ID {
-			if err := a.carryOut(ctx, a.cluster(s.Name), workflows.ForgetRequest, struct{}{}); err != nil {
-				return cluster{}, fmt.Errorf("cluster %s is on record here already: %w", s.Name, err)
+			memory, err := a.cluster(s.Name).memory(ctx)
+			if err != nil {
+				return nil, err
 			}
-			_ = a.temporal.GetWorkflow(ctx, workflows.WorkflowID(s.Name), "").Get(ctx, nil)
+			former = &memory.Record
+		} else if s.Name == arriving.Name {
+			return nil, fmt.Errorf("the name is taken: there is another cluster %s here. `slipway rename` gives that a new one", s.Name)
 		}
 	}
-	return a.cluster(arriving.Name), nil
+	return former, nil
 }
 
 func newCharge() state.Charge { return state.Charge{Term: secret.Random(8), Contestable: true} }
 
-func (a *app) takeOver(ctx context.Context, c cluster, record state.Record) error {
-	record.Cluster.Charge = newCharge()
+// takeOver puts a record in the place of the former one, which this engine has kept since it stood down.
+func (a *app) takeOver(ctx context.Context, found cloud.Found, record state.Record, former *state.Record) (err error) {
+	// It may have been renamed since.
+	record.Cluster.Spec.Name, record.Cluster.Charge = found.Name, newCharge()
+	if record.Cluster.Settings, err = a.settings(); err != nil {
+		return err
+	}
+	if former != nil {
+		name := former.Cluster.Spec.Name
+		if err := a.carryOut(ctx, a.cluster(name), workflows.ForgetRequest, workflows.Forgetting{Token: record.Cluster.Settings.Token}); err != nil {
+			return fmt.Errorf("cluster %s is on record here already: %w", name, err)
+		}
+		_ = a.temporal.GetWorkflow(ctx, workflows.WorkflowID(name), "").Get(ctx, nil)
+	}
+	c := a.cluster(found.Name)
 	if err := c.start(ctx, workflows.Arrival(record), enums.WORKFLOW_ID_CONFLICT_POLICY_FAIL); err != nil {
 		return err
 	}
@@ -186,7 +193,9 @@ func (a *app) forgetState(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := a.submit(ctx, c, false, workflows.ForgetRequest, struct{}{}); err != nil {
+	// The shell needs a token only if the cluster's own has been revoked.
+	settings, _ := a.settings()
+	if err := a.submit(ctx, c, false, workflows.ForgetRequest, workflows.Forgetting{Token: settings.Token}); err != nil {
 		return err
 	}
 	a.withdrawAccess(ctx, record.Cluster.ID)

@@ -49,15 +49,19 @@ func (a *app) recover(ctx context.Context, name string, flags recoverFlags) erro
 	if err != nil {
 		return err
 	}
+	former, err := a.formerRecord(ctx, found)
+	if err != nil {
+		return err
+	}
+	if former != nil {
+		// Its keys still open the control planes, which have the rest.
+		return a.takeOver(ctx, found, *former, former)
+	}
 	account := state.Cluster{ID: found.ID, Spec: spec.Cluster{Name: name}}
 	if account.Settings, err = a.settings(); err != nil {
 		return err
 	}
 	controlPlanes, err := a.controlPlanesOf(ctx, account, flags.node)
-	if err != nil {
-		return err
-	}
-	c, err := a.makeRoom(ctx, found)
 	if err != nil {
 		return err
 	}
@@ -68,13 +72,12 @@ func (a *app) recover(ctx context.Context, name string, flags recoverFlags) erro
 	if len(keys) > 0 {
 		record, err := access.ReadRecord(ctx, key, account, controlPlanes, keys)
 		if err == nil {
-			record.Cluster.Spec.Name = name
-			return a.takeOver(ctx, c, record)
+			return a.takeOver(ctx, found, record, nil)
 		}
 		a.note("Your own SSH keys did not get the record: %v.", err)
 	}
 	account.Charge, account.Keys.SSHSeed = newCharge(), key.Seal(secret.Random(52))
-	return a.recoverByRescue(ctx, c, workflows.RecoverInput{Cluster: account, Node: controlPlanes[0]})
+	return a.recoverByRescue(ctx, a.cluster(name), workflows.RecoverInput{Cluster: account, Node: controlPlanes[0]})
 }
 
 func (a *app) findInProject(ctx context.Context, name, id string) (cloud.Found, error) {

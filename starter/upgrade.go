@@ -98,7 +98,7 @@ func (r *statusReport) addSchedule(ctx context.Context, c cluster) {
 		}
 		return
 	}
-	u.Paused, u.Missed = schedule.Schedule.State.Paused, u.Missed+schedule.Info.NumActionsMissedCatchupWindow
+	u.Paused = schedule.Schedule.State.Paused
 	if next := schedule.Info.NextActionTimes; len(next) > 0 && !u.Paused {
 		u.NextRun = next[0]
 	}

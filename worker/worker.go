@@ -42,6 +42,7 @@ func Start(temporal client.Client, home string, key *secret.Key) (stop func(), e
 	w.RegisterWorkflow(workflows.ChangeAccess)
 	w.RegisterWorkflow(workflows.SwapToken)
 	w.RegisterWorkflow(workflows.TakeOver)
+	w.RegisterWorkflow(workflows.Recheck)
 	w.RegisterWorkflow(workflows.Rename)
 	w.RegisterWorkflow(workflows.Forget)
 	w.RegisterWorkflow(workflows.Recover)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"go.temporal.io/sdk/workflow"
+
 	"github.com/slipway/slipway/internal/monitor"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/secret"
@@ -74,6 +76,10 @@ type Window struct {
 	Run string `json:"run,omitempty"`
 }
 
+func (w Window) hasClosed(ctx workflow.Context) bool {
+	return !w.Until.IsZero() && workflow.Now(ctx).After(w.Until)
+}
+
 // Restoration is the payload of a restore request.
 type Restoration struct {
 	Backup string `json:"backup"`
@@ -93,6 +99,11 @@ type Renaming struct {
 // TokenSwap is the payload of a token request.
 type TokenSwap struct {
 	Token secret.Sealed `json:"token"`
+}
+
+// Forgetting is the payload of a forget request. Its token, if any, is for a cluster whose own has been revoked.
+type Forgetting struct {
+	Token secret.Sealed `json:"token,omitempty"`
 }
 
 // Deletion is the payload of a delete request.

@@ -110,12 +110,10 @@ func (c *cluster) operate(ctx workflow.Context, kind OperationKind) {
 		c.close(ctx, c.Active, Cancelled, "the cluster is being deleted")
 		c.Active = nil
 	} else if c.Active == nil && kind != CreateOperation {
-		c.Active, c.Queue = new(c.Queue[0]), c.Queue[1:]
-		if err := c.takes(kind); err != nil {
-			c.close(ctx, c.Active, Refused, err.Error())
-			c.Active = nil
+		if c.Active = c.dequeue(ctx); c.Active == nil {
 			return
 		}
+		kind = c.Active.Kind
 	}
 	c.Operations++
 	c.running = &Operation{
@@ -168,8 +166,10 @@ func (c *cluster) start(ctx workflow.Context, kind OperationKind) workflow.Child
 		return workflow.ExecuteChildWorkflow(ctx, Rename, RenameInput{Record: c.Record, Name: request.Summary})
 	case kind == TakeOverOperation:
 		return workflow.ExecuteChildWorkflow(ctx, TakeOver, c.Record)
+	case kind == RecheckOperation:
+		return workflow.ExecuteChildWorkflow(ctx, Recheck, c.Record)
 	case kind == ForgetOperation:
-		return workflow.ExecuteChildWorkflow(ctx, Forget, c.Record)
+		return workflow.ExecuteChildWorkflow(ctx, Forget, TokenInput{Record: c.Record, Token: request.Token})
 	case kind == CreateOperation, !c.Record.Founder.Founded:
 		return workflow.ExecuteChildWorkflow(ctx, Create, CreateInput{Record: c.Record, Intent: request.Intent, KeepOnFailure: c.KeepOnFailure})
 	}

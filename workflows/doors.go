@@ -70,6 +70,14 @@ func tokenRequest(swap TokenSwap) (Request, error) {
 	return Request{Kind: TokenOperation, Token: swap.Token}, nil
 }
 
+func forgetRequest(f Forgetting) (r Request, err error) {
+	if f.Token != "" {
+		r, err = tokenRequest(TokenSwap(f))
+	}
+	r.Kind = ForgetOperation
+	return r, err
+}
+
 // scheduledSummary tells a window's upgrade from one that a person asked for. Neither takes the other's place in the queue.
 const scheduledSummary = "scheduled"
 

@@ -1,11 +1,14 @@
 package workflows
 
 import (
+	"cmp"
+
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/internal/addons"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/state"
 )
@@ -37,23 +40,45 @@ func TakeOver(ctx workflow.Context, record state.Record) (Outcome, error) {
 	if err := do(ctx, step{"take charge", ordering}, act.Claim, u.Cluster.Account()); err != nil {
 		return refuse(err)
 	}
-	err := inOrder(ctx, u.adoptNewestRecord, u.relabel, u.setSchedule)
-	if err == nil && do(ctx, step{"ask the API", twice}, act.CheckAPI, u.inCluster()) == nil {
-		u.announce("nodes and addons")
-		// Nobody has looked which nodes are down.
-		u.plan.Unready = state.Names(u.Nodes)
-		err = inOrder(ctx, u.configureNodes, u.applyAddons, u.finishAddons)
+	return u.conclude(u.moveIn(ctx))
+}
+
+// Recheck finishes a takeover during which the control planes were silent.
+func Recheck(ctx workflow.Context, record state.Record) (Outcome, error) {
+	ctx = withTiming(uncancellable(ctx), record.Cluster.Settings.Timing())
+	u := &update{works: openWorks(ctx, record, plan.Intent{})}
+	defer u.close(ctx)
+	return u.conclude(u.moveIn(ctx))
+}
+
+// moveIn also tidies up after an operation that the last engine did not finish.
+func (u *update) moveIn(ctx workflow.Context) error {
+	if err := inOrder(ctx, u.adoptNewestRecord, u.relabel, u.setSchedule); err != nil || !u.Unconfirmed.IsZero() || !u.apiAnswers(ctx, twice) {
+		return err
 	}
-	return u.conclude(err)
+	u.announce("nodes and addons")
+	u.write(ctx, state.Change{HoldsReboots: new(addons.HasKured(u.Cluster))})
+	// Nobody has looked which nodes are down.
+	u.plan.Unready = state.Names(u.Nodes)
+	return inOrder(ctx,
+		u.noteReleases,
+		run(step{"uncordon the nodes", onNode}, act.Uncordon, u.nodesInCluster(u.Select(state.Node.IsMember)...)),
+		u.endChores,
+		u.configureNodes,
+		u.applyAddons,
+		u.finishAddons,
+	)
 }
 
 func (u *update) adoptNewestRecord(ctx workflow.Context) error {
+	asOf := cmp.Or(u.Unconfirmed, u.UpdatedAt)
+	u.write(ctx, state.Change{Unconfirmed: &asOf})
 	newest, err := get(ctx, step{"read the control planes' copies", ordering}, act.NewestRecord, u.Record)
 	if err != nil {
 		return err
 	}
 	gone := u.Select(func(n state.Node) bool { return !isAmong(newest.Nodes, n) })
-	u.write(ctx, state.Change{Cluster: &newest.Cluster, Nodes: newest.Nodes, Removed: state.Names(gone)})
+	u.write(ctx, state.Change{Cluster: &newest.Cluster, Nodes: newest.Nodes, Removed: state.Names(gone), Unconfirmed: &newest.Unconfirmed})
 	return nil
 }
 
@@ -84,10 +109,18 @@ func Rename(ctx workflow.Context, in RenameInput) (Outcome, error) {
 }
 
 // Forget drops the record of a cluster that another engine is in charge of. It changes nothing at Hetzner.
-func Forget(ctx workflow.Context, record state.Record) (Outcome, error) {
-	ctx = withTiming(uncancellable(ctx), record.Cluster.Settings.Timing())
-	account := record.Cluster.Account()
-	if err := inOrder(ctx, run(step{"check who is in charge", checking}, act.CheckDeposed, account), removeSchedule(account)); err != nil {
+func Forget(ctx workflow.Context, in TokenInput) (Outcome, error) {
+	ctx = withTiming(uncancellable(ctx), in.Record.Cluster.Settings.Timing())
+	check, account := step{"check who is in charge", checking}, in.Record.Cluster.Account()
+	err := do(ctx, check, act.CheckDeposed, account)
+	if err != nil && in.Token != "" {
+		account.Settings.Token = in.Token
+		err = do(ctx, check, act.CheckDeposed, account)
+	}
+	if err == nil {
+		err = removeSchedule(account)(ctx)
+	}
+	if err != nil {
 		return refuse(err)
 	}
 	return Outcome{Released: true}, nil

@@ -78,8 +78,11 @@ func (c *cluster) watch(ctx workflow.Context) {
 		if report.Audit != nil {
 			c.Audit = *report.Audit
 		}
+		isBack := c.Health.Unreachable != "" && report.Health.Unreachable == ""
 		switch c.Health = report.Health; {
 		case c.due() != "":
+		case isBack && !c.Record.Unconfirmed.IsZero():
+			c.Queue = []Request{{Kind: RecheckOperation}}
 		case report.Renew:
 			c.Queue = []Request{{Kind: RenewOperation, Nodes: c.Audit.Expiring}}
 		case report.Repair != nil:
@@ -108,12 +111,13 @@ func (c *cluster) takeStock(op *Operation) {
 	if op.Backup != nil {
 		c.Audit.NewestBackup, c.Audit.Overdue = op.Backup.TakenAt, ""
 	}
+	if op.Kind == TokenOperation && !op.Refused {
+		c.Audit.Refused = ""
+	}
 	if op.Kind == RenewOperation && op.Failure == nil {
 		c.Audit.CertificatesExpireAt, c.Audit.Expiring = time.Time{}, nil
 	}
-	if op.Upgrade != nil && op.Upgrade.Missed {
-		c.MissedWindows++
-	} else if op.Upgrade != nil && !(op.Refused && c.LastUpgrade.hasStopped()) {
+	if op.Upgrade != nil && !(op.Refused && c.LastUpgrade.hasStopped()) {
 		c.LastUpgrade = op
 	}
 	if op.Kind == RestoreOperation && op.Failure == nil {

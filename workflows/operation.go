@@ -25,6 +25,7 @@ const (
 	RenameOperation    OperationKind = RenameRequest
 	ForgetOperation    OperationKind = ForgetRequest
 	TakeOverOperation  OperationKind = "takeover"
+	RecheckOperation   OperationKind = "recheck"
 	RepairOperation    OperationKind = "repair"
 	AutoscaleOperation OperationKind = "autoscale"
 	DeleteOperation    OperationKind = DeleteRequest
@@ -65,9 +66,8 @@ type UpgradeResult struct {
 	// From and To are the same if there was nothing newer.
 	From string `json:"from"`
 	To   string `json:"to,omitempty"`
-	// Postponed means that the window closed before the last node, and Missed that it had before the upgrade began.
+	// Postponed means that the window closed before the last node.
 	Postponed bool `json:"postponed,omitempty"`
-	Missed    bool `json:"missed,omitempty"`
 }
 
 // ends reports whether the cluster's workflow has no more to do after this.

@@ -32,6 +32,8 @@ type Request struct {
 	Access    AccessChange  `json:"access,omitzero"`
 	// Nodes are those whose certificates to renew. With none, all are.
 	Nodes []string `json:"nodes,omitempty"`
+	// Rechecked means that the control planes have been asked for a newer record on its behalf.
+	Rechecked bool `json:"rechecked,omitempty"`
 }
 
 func (r *Request) ticket() Ticket {
@@ -81,12 +83,50 @@ func (c *cluster) takes(kind OperationKind) error {
 
 func (c *cluster) enqueue(ctx workflow.Context, r Request) (number int) {
 	r.Ticket = c.Ledger.issue(string(r.Kind), r.Summary)
+	if c.missed(ctx, &r) {
+		return r.Number
+	}
 	if i := slices.IndexFunc(c.Queue, func(old Request) bool { return old.Kind == r.Kind && old.Subject == r.Subject }); i >= 0 {
-		c.close(ctx, &c.Queue[i], Superseded, fmt.Sprintf("request %d came after it", r.Number))
+		if !c.missed(ctx, &c.Queue[i]) {
+			c.close(ctx, &c.Queue[i], Superseded, fmt.Sprintf("request %d came after it", r.Number))
+		}
 		c.Queue = slices.Delete(c.Queue, i, i+1)
 	}
 	c.Queue = append(c.Queue, r)
 	return r.Number
+}
+
+// missed closes and counts a scheduled upgrade whose window has passed.
+func (c *cluster) missed(ctx workflow.Context, r *Request) bool {
+	if !r.Upgrading.Window.hasClosed(ctx) {
+		return false
+	}
+	c.MissedWindows++
+	c.close(ctx, r, Cancelled, "its window had closed")
+	return true
+}
+
+// dequeue returns the request whose turn it is, or nil if that can no longer be carried out.
+func (c *cluster) dequeue(ctx workflow.Context) *Request {
+	r := c.Queue[0]
+	// An old record would undo what came after it. Only a restore may go on with one, as it deletes the silent control planes.
+	doubtful := !c.Record.Unconfirmed.IsZero() && !slices.Contains([]OperationKind{RecheckOperation, TokenOperation, ForgetOperation}, r.Kind)
+	if doubtful && !r.Rechecked {
+		c.Queue[0].Rechecked = true
+		return &Request{Kind: RecheckOperation}
+	}
+	c.Queue = c.Queue[1:]
+	err := c.takes(r.Kind)
+	if doubtful && r.Kind != RestoreOperation {
+		err = errors.New(unconfirmed)
+	}
+	if err != nil {
+		c.close(ctx, &r, Refused, err.Error())
+	}
+	if err != nil || c.missed(ctx, &r) {
+		return nil
+	}
+	return &r
 }
 
 func (c *cluster) dropQueue(ctx workflow.Context, reason string) {

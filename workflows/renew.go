@@ -27,28 +27,33 @@ func Renew(ctx workflow.Context, in RenewInput) (Outcome, error) {
 	chosen := u.Select(func(n state.Node) bool {
 		return n.Phase == state.Ready && (in.Nodes == nil || slices.Contains(in.Nodes, n.Name))
 	})
-	nodes, err := get(ctx, step{"find the certificates", checking}, act.Renewable, activities.Layout{Cluster: u.Cluster, Nodes: chosen})
+	round, err := get(ctx, step{"find the certificates", checking}, act.PlanRenewal, u.nodesInCluster(chosen...))
 	if err == nil {
 		err = do(ctx, step{"check who is in charge", checking}, act.CheckOwner, u.Cluster.Account())
 	}
 	// With the API down there is no quorum to keep, and none until enough members have new certificates.
-	alive := do(ctx, step{"ask the API", once}, act.CheckAPI, u.inCluster()) == nil
+	alive := u.apiAnswers(ctx, once)
 	if err == nil && alive {
 		err = u.holdReboots(ctx)
 	}
 	if err != nil {
 		return refuse(err)
 	}
+	// A node that is down must not cost the others their certificates, nor the cluster its quorum.
 	var firstErr error
-	for _, node := range nodes {
+	for _, node := range round.Nodes {
+		if alive && slices.Contains(round.Voters, node.Name) {
+			if firstErr == nil {
+				firstErr = u.awaitEtcd(ctx)
+			}
+			if firstErr != nil {
+				continue
+			}
+		}
 		if ctx.Err() != nil {
 			return u.conclude(cmp.Or(firstErr, ctx.Err()))
 		}
-		err := signed(node, u.renew(uncancellable(ctx), node, alive))
-		// A worker that is down must not cost the others their certificates.
-		if firstErr = cmp.Or(firstErr, err); err != nil && node.IsControlPlane() && alive {
-			break
-		}
+		firstErr = cmp.Or(firstErr, signed(node, u.renew(uncancellable(ctx), node, alive)))
 	}
 	return u.conclude(firstErr)
 }
@@ -56,7 +61,7 @@ func Renew(ctx workflow.Context, in RenewInput) (Outcome, error) {
 func (u *update) renew(ctx workflow.Context, node state.Node, alive bool) error {
 	u.announce("certificates of " + node.Name)
 	u.setChore(ctx, node, state.Renewing)
-	defer u.setChore(ctx, node, "")
+	defer u.setChore(ctx, node, node.Chore)
 	steps := []task{run(step{"renew the certificates", checking}, act.RenewCertificates, u.task(ctx, node))}
 	if alive {
 		comeback := activities.Comeback{InCluster: u.inCluster(), Node: node, Release: node.NewestRelease()}

@@ -31,7 +31,7 @@ func (c *cluster) doors() []door {
 		{RenewRequest, "Renew the certificates of every node now.", queued(c, plainRequest(RenewOperation))},
 		{AccessRequest, `Take a colleague's access away: {"user": "alice"}. ` + "`slipway kubeconfig --user` gives it.", queued(c, accessRequest)},
 		{RenameRequest, `Hand the cluster to a new name: {"name": "prod"}.`, queued(c, c.renameRequest)},
-		{ForgetRequest, "Drop the record of a cluster that another engine is in charge of.", queued(c, plainRequest(ForgetOperation))},
+		{ForgetRequest, "Drop the record of a cluster that another engine is in charge of.", queued(c, forgetRequest)},
 		{CancelRequest, "Undo a create, or stop any other change at the next safe point. The queue is dropped.", c.checkCancel},
 		{DeleteRequest, `Delete the cluster: {"id": "<the id in its status>"}.`, c.checkDelete},
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -42,7 +43,7 @@ func Restore(ctx workflow.Context, in RestoreInput) (Outcome, error) {
 	if err := r.preflight(ctx, in.Backup); err != nil {
 		return refuse(err)
 	}
-	if err := inOrder(ctx, r.provideHost, r.stageBackup, r.snapshotPresent); err != nil {
+	if err := inOrder(ctx, r.provideHost, r.stageBackup, r.awaitReboots, r.snapshotPresent); err != nil {
 		r.dropNewHost(uncancellable(ctx))
 		return r.conclude(err)
 	}
@@ -143,6 +144,14 @@ func (r *restore) stageBackup(ctx workflow.Context) error {
 	return signed(r.host, do(ctx, step{"fetch the backup", checking}, act.StageBackup, activities.Staging{Task: r.task(ctx, r.host), Backup: r.backup.Name}))
 }
 
+// awaitReboots has nothing to wait for if the API is down: kured can then begin no reboot.
+func (r *restore) awaitReboots(ctx workflow.Context) error {
+	if !addons.HasKured(r.Cluster) || !r.apiAnswers(ctx, once) {
+		return ctx.Err()
+	}
+	return r.holdReboots(ctx, r.Select(func(n state.Node) bool { return isAmong(r.lost, n) || r.isUnready(n) })...)
+}
+
 // snapshotPresent may fail, as the cluster may be in no state for it. Each survivor's etcd data is put aside all the same.
 func (r *restore) snapshotPresent(ctx workflow.Context) error {
 	r.announce("snapshot of the present state")
@@ -153,7 +162,7 @@ func (r *restore) snapshotPresent(ctx workflow.Context) error {
 // stopControlPlanes leaves no member of the old etcd that could form a cluster of its own.
 func (r *restore) stopControlPlanes(ctx workflow.Context) error {
 	r.announce("stop the control planes")
-	r.write(ctx, state.Change{Restoring: new(true)})
+	r.write(ctx, state.Change{Restoring: new(true), Unconfirmed: &time.Time{}})
 	r.flush(ctx)
 	if err := eachToItsEnd(ctx, slices.Concat(forEach(r.lost, r.deleteServer), forEach(r.survivors, r.wipe))...); err != nil {
 		return err
@@ -196,14 +205,13 @@ func (r *restore) refound(ctx workflow.Context) error {
 // catchUp makes the restored objects fit the servers, keys and colleagues of today.
 func (r *restore) catchUp(ctx workflow.Context) error {
 	r.announce("bring the restored cluster up to date")
-	// The snapshot may be from the middle of an operation.
-	r.holdsReboots = addons.HasKured(r.Cluster)
 	members := r.Select(state.Node.IsMember)
 	known, err := get(ctx, step{"delete the Nodes that are gone", onNode}, act.ForgetOthers, r.nodesInCluster(members...))
 	if err != nil {
 		return err
 	}
 	if err := inOrder(ctx,
+		r.seizeReboots,
 		run(step{"set the colleagues' access", onNode}, act.SetGrants, activities.Access{InCluster: r.inCluster()}),
 		run(step{"uncordon the nodes", onNode}, act.Uncordon, r.nodesInCluster(members...)),
 		r.applyAddons,

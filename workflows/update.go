@@ -7,7 +7,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/activities"
-	"github.com/slipway/slipway/internal/addons"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/state"
 )
@@ -138,16 +137,12 @@ func (u *update) markNodes(ctx workflow.Context) error {
 	return do(ctx, step{"label and taint the nodes", checking}, act.MarkNodes, u.nodesInCluster(u.Nodes...))
 }
 
-// followFile carries out the keys that concern no node's existence. It also frees a lock of kured's that an earlier operation could not.
+// followFile carries out the keys that concern no node's existence.
 func (u *update) followFile(ctx workflow.Context) error {
 	if !u.intent.IsWhole() {
 		return nil
 	}
-	var release []task
-	if addons.HasKured(u.Cluster) {
-		release = append(release, run(step{"let kured reboot nodes", checking}, act.ReleaseReboots, u.inCluster()))
-	}
-	return eachToItsEnd(ctx, append(release, u.configureNodes, u.setSchedule)...)
+	return eachToItsEnd(ctx, u.configureNodes, u.setSchedule)
 }
 
 // followVersion comes last, when the nodes that were broken have been replaced.

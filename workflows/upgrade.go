@@ -32,9 +32,6 @@ func Upgrade(ctx workflow.Context, in UpgradeInput) (Outcome, error) {
 	ctx = withTiming(ctx, in.Record.Cluster.Settings.Timing())
 	r := &roll{update: &update{works: openWorks(ctx, in.Record, plan.Intent{})}, Upgrading: in.Upgrading}
 	defer r.close(ctx)
-	if r.windowClosed(ctx) {
-		return Outcome{Upgrade: &UpgradeResult{From: plan.OldestRelease(&r.Record), Missed: true}}, nil
-	}
 	if err := r.preflight(ctx); err != nil {
 		outcome, _ := refuse(err)
 		outcome.Upgrade = r.upgraded
@@ -50,8 +47,11 @@ func Upgrade(ctx workflow.Context, in UpgradeInput) (Outcome, error) {
 // preflight takes kured's lock before it looks, since a node that is rebooting is no reason to give up the window.
 func (r *roll) preflight(ctx workflow.Context) (err error) {
 	r.announce("preflight")
+	err = r.noteReleases(ctx)
 	from := plan.OldestRelease(&r.Record)
-	r.upgraded = &UpgradeResult{From: from}
+	if r.upgraded = (&UpgradeResult{From: from}); err != nil {
+		return err
+	}
 	if r.hops, err = get(ctx, step{"find the release", checking}, act.PlanUpgrade, activities.Ambition{Record: r.Record, Version: r.To}); err != nil {
 		return err
 	}
@@ -65,13 +65,22 @@ func (r *roll) preflight(ctx workflow.Context) (err error) {
 	return do(ctx, step{"check the cluster's health", checking}, act.CheckHealth, r.Record)
 }
 
+// noteReleases records the nodes that someone else has upgraded, such as an earlier engine. None may be taken back by mistake.
+func (w *works) noteReleases(ctx workflow.Context) error {
+	ahead, err := get(ctx, step{"read the nodes' versions", checking}, act.NodesAhead, w.nodesInCluster(w.Nodes...))
+	if len(ahead) > 0 {
+		w.write(ctx, state.Change{Nodes: ahead})
+	}
+	return err
+}
+
 func (r *roll) run(ctx workflow.Context) error {
 	return inOrder(ctx, append([]task{r.endChores}, forEach(r.hops, r.hop)...)...)
 }
 
 func (r *roll) hop(hop plan.Hop) task {
 	return func(ctx workflow.Context) error {
-		if r.windowClosed(ctx) {
+		if r.Window.hasClosed(ctx) {
 			return errWindowClosed
 		}
 		behind := plan.Behind(&r.Record, hop.Release)
@@ -126,14 +135,10 @@ func (r *roll) upgradeNode(node state.Node, hop plan.Hop) task {
 }
 
 func (r *roll) mayStart(ctx workflow.Context) error {
-	if r.windowClosed(ctx) {
+	if r.Window.hasClosed(ctx) {
 		return errWindowClosed
 	}
 	return ctx.Err()
-}
-
-func (r *roll) windowClosed(ctx workflow.Context) bool {
-	return !r.Window.Until.IsZero() && workflow.Now(ctx).After(r.Window.Until)
 }
 
 func (r *roll) vacate(node state.Node) task {
@@ -152,7 +157,10 @@ func (r *roll) vacate(node state.Node) task {
 func (r *roll) switchNode(ctx workflow.Context, node state.Node, release string) error {
 	first := node.IsControlPlane() && !slices.ContainsFunc(r.Nodes, func(n state.Node) bool { return n.IsControlPlane() && n.Recipe.Release == release })
 	r.editNode(ctx, node.Name, func(n *state.Node) { n.Chore, n.NextRelease = state.Upgrading, release })
-	r.flush(ctx)
+	if r.flush(ctx); first {
+		// Whoever takes over from here on must know that there is no way back.
+		r.shareRecord(ctx)
+	}
 	err := r.switchTo(ctx, activities.NodeUpgrade{Task: r.task(ctx, node), Release: release, First: first})
 	if err == nil && node.IsControlPlane() {
 		err = r.awaitEtcd(ctx)

@@ -5,6 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/activities"
 	"github.com/slipway/slipway/internal/addons"
 	"github.com/slipway/slipway/internal/state"
 )
@@ -17,17 +18,18 @@ func (w *works) close(ctx workflow.Context) {
 	if w.Phase != state.Running || w.Restoring {
 		return
 	}
-	var tasks []task
-	if w.holdsReboots {
-		tasks = append(tasks, run(step{"let kured reboot nodes again", onNode}, act.ReleaseReboots, w.inCluster()))
+	if w.HoldsReboots && do(ctx, step{"let kured reboot nodes again", checking}, act.ReleaseReboots, w.inCluster()) == nil {
+		w.write(ctx, state.Change{HoldsReboots: new(false)})
 	}
 	if w.changed {
-		tasks = append(tasks, w.shareRecord)
+		w.shareRecord(ctx)
 	}
-	_ = eachToItsEnd(ctx, tasks...)
 }
 
-func (w *works) shareRecord(ctx workflow.Context) error {
+func (w *works) shareRecord(ctx workflow.Context) {
+	if !w.Unconfirmed.IsZero() {
+		return
+	}
 	if !w.Cluster.Charge.Contestable {
 		w.editCluster(ctx, func(c *state.Cluster) { c.Charge.Contestable = true })
 	}
@@ -39,16 +41,27 @@ func (w *works) shareRecord(ctx workflow.Context) error {
 	} else if w.Unshared != "" {
 		w.write(ctx, state.Change{Unshared: new("")})
 	}
-	return err
 }
 
 // holdReboots comes before any node is taken down. It waits for a reboot that is under way, unless that node is given up.
 func (w *works) holdReboots(ctx workflow.Context, givenUp ...state.Node) error {
-	if !addons.HasKured(w.Cluster) || w.holdsReboots {
+	return w.lockReboots(ctx, activities.RebootHold{InCluster: w.inCluster(), GivenUp: state.Names(givenUp)})
+}
+
+// seizeReboots is for a lock that a snapshot has brought back. Whoever held it then is done.
+func (w *works) seizeReboots(ctx workflow.Context) error {
+	return w.lockReboots(ctx, activities.RebootHold{InCluster: w.inCluster(), Seize: true})
+}
+
+func (w *works) lockReboots(ctx workflow.Context, hold activities.RebootHold) error {
+	if !addons.HasKured(w.Cluster) {
 		return nil
 	}
-	w.holdsReboots = true
-	return do(ctx, step{"keep kured from rebooting nodes", checking}, act.HoldReboots, w.nodesInCluster(givenUp...))
+	if !w.HoldsReboots {
+		w.write(ctx, state.Change{HoldsReboots: new(true)})
+		w.flush(ctx)
+	}
+	return do(ctx, step{"keep kured from rebooting nodes", checking}, act.HoldReboots, hold)
 }
 
 // endChores uncordons the nodes that an earlier operation could not.
@@ -82,6 +95,10 @@ func (w *works) configureNodes(ctx workflow.Context) error {
 			return err
 		})
 	})...)
+}
+
+func (w *works) apiAnswers(ctx workflow.Context, tries attempts) bool {
+	return do(ctx, step{"ask the API", tries}, act.CheckAPI, w.inCluster()) == nil
 }
 
 func (w *works) isUnready(node state.Node) bool { return slices.Contains(w.plan.Unready, node.Name) }

@@ -10,10 +10,18 @@ import (
 	"github.com/slipway/slipway/internal/plan"
 )
 
+const unconfirmed = "its record may be old, as no control plane has answered since the hand-over: bring one back, or use `slipway restore`"
+
 // ailments are the ways in which a running cluster falls short of its desired state.
 func (c *cluster) ailments(s Status) (found []string) {
 	if c.Audit.Deposed != "" {
 		return []string{c.Audit.Deposed + ". This engine has stood down: `slipway state forget` drops its record"}
+	}
+	if c.Audit.Refused != "" {
+		found = append(found, c.Audit.Refused+". Nothing is changed or renewed until `slipway token` gives a new one")
+	}
+	if !c.Record.Unconfirmed.IsZero() {
+		found = append(found, unconfirmed)
 	}
 	if c.Record.Restoring && s.Operation == nil {
 		return []string{"a restore has stopped half way, and the API is down: `slipway restore` finishes that"}
@@ -62,6 +70,9 @@ func (c *cluster) cautions() (found []string) {
 		} else if len(a.Expiring) > 0 {
 			found = append(found, fmt.Sprintf("certificates end from %s on, on %s: `slipway renew` renews them now", end, strings.Join(a.Expiring, ", ")))
 		}
+	}
+	if c.Record.HoldsReboots && c.running == nil {
+		found = append(found, "kured reboots no node, as slipway could not give its lock back: `slipway apply` does")
 	}
 	if c.Record.Unshared != "" {
 		found = append(found, "`slipway recover` would find an old record, until an apply has copied it: "+firstLine(c.Record.Unshared))

@@ -22,8 +22,6 @@ type works struct {
 	desired state.Cluster
 	plan    plan.Plan
 	applied activities.Applied
-	// holdsReboots is set once kured's lock may be this operation's.
-	holdsReboots bool
 }
 
 func openWorks(ctx workflow.Context, record state.Record, intent plan.Intent) *works {

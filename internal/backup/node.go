@@ -20,6 +20,8 @@ const (
 	Staged = "/var/lib/slipway/restore.db"
 	// ExitDamaged is Stage's exit status for a snapshot that is not whole.
 	ExitDamaged = 166
+	// ExitNotCopied is Take's for a snapshot that is on the node, but not in the bucket.
+	ExitNotCopied = 167
 )
 
 const service = `[Unit]
@@ -86,7 +88,7 @@ func pruneFiles(keep int) script.Script {
 
 // upload tries again after a server's error, which S3 gives now and then. The next backup may be hours away.
 func (b *Bucket) upload() script.Script {
-	return script.Shell(s3Curl+`--retry 3 -T "$file" %s"$name"%s >&2`, b.objectURL(b.snapshots()), suffix)
+	return script.Shell(s3Curl+`--retry 3 -T "$file" %s"$name"%s >&2 || exit %s`, b.objectURL(b.snapshots()), suffix, strconv.Itoa(ExitNotCopied))
 }
 
 // prune goes by age and not by node, so that it also takes what replaced control planes have left.
@@ -107,7 +109,7 @@ func (b *Bucket) curlConfig() script.File {
 	return script.File{Path: curlConfig, Mode: 0o600, Content: content}
 }
 
-// Take takes a snapshot now, and prints its name.
+// Take takes a snapshot now.
 func Take(reason Reason) script.Script { return script.Command("flock", lock, program, string(reason)) }
 
 // List prints a control plane's snapshots, for ParseListing.

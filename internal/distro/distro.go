@@ -161,8 +161,8 @@ func document[T any](config T) string {
 	return string(text) + "\n"
 }
 
-// putAside keeps the last folder of etcd data that a restore has replaced.
+// putAside keeps each folder of etcd data that a restore replaces: a second try must not cost what the first one saved.
 func putAside(dir string) script.Script {
 	const aside = "/var/lib/slipway/etcd-before-restore"
-	return script.Shell("if [ -e %[1]s ]; then rm -rf %[2]s; mv %[1]s %[2]s; fi", dir, aside)
+	return script.Shell(`if [ -e %[1]s ]; then mkdir -p %[2]s; mv %[1]s %[2]s/"$(date -u +%%Y%%m%%d-%%H%%M%%S)"; fi`, dir, aside)
 }

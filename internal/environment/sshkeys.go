@@ -1,6 +1,7 @@
 package environment
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -16,8 +17,10 @@ func SSHKeys(path string) (keys []ssh.Signer, done func(), err error) {
 	done = func() {}
 	if path != "" {
 		key, err := readSSHKey(path)
-		if err != nil {
-			return nil, done, fmt.Errorf("%s: %w. A key with a passphrase goes through the agent: run ssh-add, and name none", path, err)
+		if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
+			return nil, done, fmt.Errorf("%s has a passphrase, so it goes through the agent: run ssh-add, and name no key", path)
+		} else if err != nil {
+			return nil, done, fmt.Errorf("%s: %w. Name the file of a private SSH key", path, err)
 		}
 		return []ssh.Signer{key}, done, nil
 	}

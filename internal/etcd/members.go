@@ -160,3 +160,8 @@ func (c *Client) abdicate(ctx context.Context, leaver, heir member) {
 		_, _ = pb.NewMaintenanceClient(connection).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: heir.ID})
 	}
 }
+
+// Votes reports whether one of the members is healthy and at the address.
+func Votes(members []Member, address string) bool {
+	return slices.ContainsFunc(members, func(m Member) bool { return m.Healthy && m.Address == address })
+}

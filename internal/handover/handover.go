@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"filippo.io/age"
@@ -93,6 +94,9 @@ func Export(key *secret.Key, r state.Record, passphrase string) ([]byte, error) 
 	return file.Bytes(), err
 }
 
+// lineBreak takes in the spaces that a terminal or a mail adds to pasted text.
+var lineBreak = regexp.MustCompile(`\s*[\r\n]\s*`)
+
 // Import opens an export, and seals its record with the key.
 func Import(key *secret.Key, file io.Reader, passphrase string) (state.Record, error) {
 	identity, err := age.NewScryptIdentity(passphrase)
@@ -100,8 +104,11 @@ func Import(key *secret.Key, file io.Reader, passphrase string) (state.Record, e
 		return state.Record{}, err
 	}
 	identity.SetMaxWorkFactor(maxWorkFactor)
-	var text []byte
-	decrypted, err := age.Decrypt(armor.NewReader(transform.NewReader(io.LimitReader(file, maxSize), unicode.BOMOverride(transform.Nop))), identity)
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxSize), unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return state.Record{}, err
+	}
+	decrypted, err := age.Decrypt(armor.NewReader(bytes.NewReader(lineBreak.ReplaceAll(text, []byte("\n")))), identity)
 	if err == nil {
 		text, err = io.ReadAll(decrypted)
 	}

@@ -30,7 +30,7 @@ func TestAnExportOpensWholeUnderAnotherKey(t *testing.T) {
 	require.NoError(t, err)
 
 	// As mail or an editor would leave it.
-	saved := "\ufeff\r\n" + strings.ReplaceAll(string(export), "\n", "\r\n") + "\r\n"
+	saved := "\ufeff\r\n" + strings.ReplaceAll(string(export), "\n", "  \r\n") + "\r\n"
 	imported, err := handover.Import(heir, strings.NewReader(saved), "pässphrase")
 	require.NoError(t, err)
 

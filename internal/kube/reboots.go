@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -39,7 +38,7 @@ func readRebootLock(kured *appsv1.DaemonSet) (lock rebootLock, held bool) {
 
 // HoldReboots takes kured's lock, once the node that has it is back. It takes it from a node that is given up.
 // The lock has no time limit, as an operation goes on however long its worker has slept.
-func (c *Client) HoldReboots(ctx context.Context, givenUp []string, report func(waitingFor string)) error {
+func (c *Client) HoldReboots(ctx context.Context, isGivenUp func(node string) bool, report func(waitingFor string)) error {
 	own, err := json.Marshal(rebootLock{NodeID: lockHolder, Created: time.Now().UTC()})
 	if err != nil {
 		return err
@@ -47,7 +46,7 @@ func (c *Client) HoldReboots(ctx context.Context, givenUp []string, report func(
 	return timing.Poll(ctx, c.timing.FirstRetry, c.timing.Ready, func() (busy error) {
 		err := c.editKured(ctx, func(kured *appsv1.DaemonSet) {
 			busy = nil
-			if lock, held := readRebootLock(kured); !held || slices.Contains(givenUp, lock.NodeID) {
+			if lock, held := readRebootLock(kured); !held || isGivenUp(lock.NodeID) {
 				metav1.SetMetaDataAnnotation(&kured.ObjectMeta, rebootLockAnnotation, string(own))
 			} else if lock.NodeID != lockHolder {
 				busy = fmt.Errorf("kured's lock is held by %q, which is probably rebooting", lock.NodeID)

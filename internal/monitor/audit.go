@@ -13,8 +13,9 @@ const RenewAhead = 120 * 24 * time.Hour
 
 // Audit is what the nodes and the bucket have said of backups, certificates and updates.
 type Audit struct {
-	// Deposed is set while another engine is in charge. Nothing else is looked at then.
+	// Deposed is set while another engine is in charge, and Refused while Hetzner does not take the token. Nothing else is looked at then.
 	Deposed      string    `json:"deposed,omitempty"`
+	Refused      string    `json:"refused,omitempty"`
 	NewestBackup time.Time `json:"newestBackup,omitzero"`
 	// Overdue is what is wrong with the backups.
 	Overdue string `json:"overdue,omitempty"`
@@ -29,7 +30,7 @@ type Audit struct {
 
 // Differs ignores the wording of reasons, as Health's does.
 func (a Audit) Differs(other Audit) bool {
-	return (a.Deposed == "") != (other.Deposed == "") || (a.Overdue == "") != (other.Overdue == "") ||
+	return (a.Deposed == "") != (other.Deposed == "") || (a.Refused == "") != (other.Refused == "") || (a.Overdue == "") != (other.Overdue == "") ||
 		!a.NewestBackup.Equal(other.NewestBackup) || !a.CertificatesExpireAt.Equal(other.CertificatesExpireAt) ||
 		a.AuthorityExpires != other.AuthorityExpires || !slices.Equal(a.Expiring, other.Expiring) || !slices.Equal(a.Reboots, other.Reboots)
 }

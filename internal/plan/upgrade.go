@@ -57,7 +57,7 @@ func CheckHealth(r *state.Record, seen Seen) error {
 
 // Behind returns the nodes that a hop must upgrade, in order: control planes first, and of each role the one that was begun.
 func Behind(r *state.Record, release string) []state.Node {
-	nodes := r.Select(func(n state.Node) bool { return n.Recipe.Release != release })
+	nodes := r.Select(func(n state.Node) bool { return catalog.Compare(n.Recipe.Release, release) < 0 })
 	rank := func(n state.Node) int { return 2*one(n.IsWorker()) + one(n.NextRelease == "") }
 	slices.SortStableFunc(nodes, func(a, b state.Node) int { return rank(a) - rank(b) })
 	return nodes

@@ -37,6 +37,10 @@ type Record struct {
 	Dismantled bool `json:"dismantled,omitempty"`
 	// Unshared is why the copies of the record, on the control planes or in S3, are out of date.
 	Unshared string `json:"unshared,omitempty"`
+	// Unconfirmed is the time of a record that was taken over while its control planes were silent. They may have a newer one.
+	Unconfirmed time.Time `json:"unconfirmed,omitzero"`
+	// HoldsReboots is set while kured's lock may be slipway's.
+	HoldsReboots bool `json:"holdsReboots,omitempty"`
 	// Restoring is set from when a restore stops the control planes until etcd is back.
 	Restoring bool      `json:"restoring,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
@@ -52,11 +56,13 @@ type Founder struct {
 
 // Change is an edit of a record. Its zero fields change nothing.
 type Change struct {
-	Cluster   *Cluster `json:"cluster,omitempty"`
-	Phase     Phase    `json:"phase,omitempty"`
-	Founder   *Founder `json:"founder,omitempty"`
-	Unshared  *string  `json:"unshared,omitempty"`
-	Restoring *bool    `json:"restoring,omitempty"`
+	Cluster      *Cluster   `json:"cluster,omitempty"`
+	Phase        Phase      `json:"phase,omitempty"`
+	Founder      *Founder   `json:"founder,omitempty"`
+	Unshared     *string    `json:"unshared,omitempty"`
+	Unconfirmed  *time.Time `json:"unconfirmed,omitempty"`
+	HoldsReboots *bool      `json:"holdsReboots,omitempty"`
+	Restoring    *bool      `json:"restoring,omitempty"`
 	// Nodes are added, or replace those of the same name.
 	Nodes []Node `json:"nodes,omitempty"`
 	// Removed names nodes that are no more.
@@ -65,22 +71,16 @@ type Change struct {
 
 // Apply makes the change.
 func (r *Record) Apply(change Change, now time.Time) {
-	if change.Cluster != nil {
-		r.Cluster = *change.Cluster
-	}
+	set(&r.Cluster, change.Cluster)
 	if change.Phase != "" {
 		r.Phase = change.Phase
 		r.Dismantled = r.Dismantled || r.Phase == Deleting
 	}
-	if change.Founder != nil {
-		r.Founder = *change.Founder
-	}
-	if change.Unshared != nil {
-		r.Unshared = *change.Unshared
-	}
-	if change.Restoring != nil {
-		r.Restoring = *change.Restoring
-	}
+	set(&r.Founder, change.Founder)
+	set(&r.Unshared, change.Unshared)
+	set(&r.Unconfirmed, change.Unconfirmed)
+	set(&r.HoldsReboots, change.HoldsReboots)
+	set(&r.Restoring, change.Restoring)
 	for _, node := range change.Nodes {
 		if i := r.index(node.Name); i >= 0 {
 			r.Nodes[i] = node
@@ -90,6 +90,12 @@ func (r *Record) Apply(change Change, now time.Time) {
 	}
 	r.Nodes = slices.DeleteFunc(r.Nodes, func(n Node) bool { return slices.Contains(change.Removed, n.Name) })
 	r.UpdatedAt = now
+}
+
+func set[T any](field, value *T) {
+	if value != nil {
+		*field = *value
+	}
 }
 
 // Node returns the node of that name, or the zero Node.

@@ -89,7 +89,7 @@ func lookInside(ctx context.Context, door *access.Door, r *state.Record) (in ins
 
 func (in inside) condition(node state.Node, desired state.Cluster) plan.Condition {
 	c := plan.Condition{
-		Votes:        slices.ContainsFunc(in.members, func(m etcd.Member) bool { return m.Healthy && m.Address == node.PrivateIPv4 }),
+		Votes:        etcd.Votes(in.members, node.PrivateIPv4),
 		LocalVolumes: in.LocalVolumes(node.Name),
 	}
 	if i := slices.IndexFunc(in.Nodes, func(n corev1.Node) bool { return n.Name == node.Name }); i >= 0 {
