@@ -125,7 +125,9 @@ func TestAnOldExportChangesNothingWhileTheControlPlanesAreSilent(t *testing.T) {
 
 	require.Contains(t, heir.Status().Warnings[0], "its record may be old")
 	heir.Fails("scale", w.Name, "web", "1", "--yes").Says("its record may be old")
-	heir.AwaitStatus("it has seen the silence", func(s harness.Status) bool { return strings.Contains(fmt.Sprint(s.Warnings), "no control plane answers") })
+	heir.AwaitStatus("it has seen the silence", func(s harness.Status) bool {
+		return strings.Contains(fmt.Sprint(s.Warnings), "no control plane answers")
+	})
 	_, _, err := w.Cloud.Server.Poweron(t.Context(), &hcloud.Server{ID: controlPlane})
 	require.NoError(t, err)
 	heir.AwaitStatus("it has the newer record", func(s harness.Status) bool { return s.Operation == nil && s.Pool("web").Count == 2 })

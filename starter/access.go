@@ -111,7 +111,7 @@ func (a *app) printCredential(id string) error {
 		return err
 	}
 	return printJSON(a.Out, clientauth.ExecCredential{
-		TypeMeta: metav1.TypeMeta{APIVersion: clientauth.SchemeGroupVersion.String(), Kind: "ExecCredential"},
+		APIVersion: clientauth.SchemeGroupVersion.String(), Kind: "ExecCredential",
 		Status: &clientauth.ExecCredentialStatus{
 			ClientCertificateData: admin.Public, ClientKeyData: admin.Private,
 			// kubectl renews at this time, which must come before the server's clock says so.

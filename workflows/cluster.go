@@ -68,7 +68,7 @@ func recall(ctx workflow.Context, in Input) *cluster {
 	now := workflow.Now(ctx)
 	record := state.Record{Version: state.FormatVersion, Phase: state.Creating, CreatedAt: now, UpdatedAt: now}
 	record.Cluster.Spec.Name, _ = strings.CutPrefix(workflow.GetInfo(ctx).WorkflowExecution.ID, workflowIDPrefix)
-	return &cluster{Memory: Memory{Record: record, KeepOnFailure: in.Envelope.KeepOnFailure}}
+	return &cluster{Record: record, KeepOnFailure: in.Envelope.KeepOnFailure}
 }
 
 // admit checks the input in an activity, since the rules may change while a history must replay the same.

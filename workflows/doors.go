@@ -22,7 +22,7 @@ func (c *cluster) scaleRequest(s Scaling) (Request, error) {
 	}
 	count := *s.Count
 	r := Request{
-		Ticket: Ticket{Summary: fmt.Sprintf("%s to %d", s.Pool, count)}, Kind: ScaleOperation, Subject: s.Pool,
+		Summary: fmt.Sprintf("%s to %d", s.Pool, count), Kind: ScaleOperation, Subject: s.Pool,
 		Intent: plan.Intent{Counts: map[string]int{s.Pool: count}, Consent: plan.Consent{Force: s.Force}},
 	}
 	if count < 0 || count > spec.MaxNetworkMembers {
@@ -49,8 +49,8 @@ func (c *cluster) replaceRequest(r Replacement) (Request, error) {
 	if r.Node == "" || c.Record.Node(r.Node).Name == "" {
 		return Request{}, fmt.Errorf("there is no node %.64q: `slipway status` lists them", r.Node)
 	}
-	intent := plan.Intent{Replace: []string{r.Node}, Consent: plan.Consent{Force: r.Force}}
-	return Request{Ticket: Ticket{Summary: r.Node}, Kind: ReplaceOperation, Subject: r.Node, Intent: intent}, nil
+	intent := plan.Intent{Replace: []string{r.Node}, Force: r.Force}
+	return Request{Summary: r.Node, Kind: ReplaceOperation, Subject: r.Node, Intent: intent}, nil
 }
 
 func applyRequest(in Input) (Request, error) {
@@ -82,7 +82,7 @@ func forgetRequest(f Forgetting) (r Request, err error) {
 const scheduledSummary = "scheduled"
 
 func (c *cluster) upgradeRequest(u Upgrading) (Request, error) {
-	r := Request{Ticket: Ticket{Summary: u.To}, Kind: UpgradeOperation, Upgrading: u}
+	r := Request{Summary: u.To, Kind: UpgradeOperation, Upgrading: u}
 	switch {
 	case len(u.To) > maxNameLength || len(u.Window.Run) > maxTokenSize:
 		return Request{}, errors.New(`name a version, as in {"to": "1.36"}, or send {}`)
@@ -104,7 +104,7 @@ func restoreRequest(r Restoration) (Request, error) {
 	if r.Backup == "" || len(r.Backup) > 2*maxNameLength {
 		return Request{}, errors.New(`name a backup, as in {"backup": "<a name from slipway backups>"}`)
 	}
-	return Request{Ticket: Ticket{Summary: r.Backup}, Kind: RestoreOperation}, nil
+	return Request{Summary: r.Backup, Kind: RestoreOperation}, nil
 }
 
 // accessName fits a user and a role, and is safe in the name of a binding.
@@ -114,12 +114,12 @@ func accessRequest(change AccessChange) (Request, error) {
 	if g := change.Grant; !accessName.MatchString(change.User) || g != nil && !(accessName.MatchString(g.Role) && accessName.MatchString(g.Serial)) { //workflowcheck:ignore
 		return Request{}, errors.New("a user or role has up to 100 letters, digits and signs of @:._+-")
 	}
-	return Request{Ticket: Ticket{Summary: change.User}, Kind: AccessOperation, Subject: change.User, Access: change}, nil
+	return Request{Summary: change.User, Kind: AccessOperation, Subject: change.User, Access: change}, nil
 }
 
 func (c *cluster) renameRequest(r Renaming) (Request, error) {
 	if r.Name == "" || len(r.Name) > maxNameLength || r.Name == c.Record.Cluster.Spec.Name {
 		return Request{}, errors.New(`give another name, as in {"name": "prod"}`)
 	}
-	return Request{Ticket: Ticket{Summary: r.Name}, Kind: RenameOperation}, nil
+	return Request{Summary: r.Name, Kind: RenameOperation}, nil
 }

@@ -86,9 +86,9 @@ func (c *cluster) watch(ctx workflow.Context) {
 		case report.Renew:
 			c.Queue = []Request{{Kind: RenewOperation, Nodes: c.Audit.Expiring}}
 		case report.Repair != nil:
-			c.Queue = []Request{{Ticket: Ticket{Summary: strings.Join(report.Repair.Replace, ", ")}, Kind: RepairOperation, Intent: *report.Repair}}
+			c.Queue = []Request{{Summary: strings.Join(report.Repair.Replace, ", "), Kind: RepairOperation, Intent: *report.Repair}}
 		case report.Resize != nil:
-			c.Queue = []Request{{Ticket: Ticket{Summary: describeCounts(report.Resize.Counts)}, Kind: AutoscaleOperation, Intent: *report.Resize}}
+			c.Queue = []Request{{Summary: describeCounts(report.Resize.Counts), Kind: AutoscaleOperation, Intent: *report.Resize}}
 		}
 	}
 }

@@ -150,7 +150,7 @@ func (u *update) followVersion(ctx workflow.Context) error {
 	if u.plan.UpgradeTo == "" {
 		return nil
 	}
-	r := &roll{update: u, Upgrading: Upgrading{To: u.plan.UpgradeTo, Force: u.intent.Force}}
+	r := &roll{update: u, To: u.plan.UpgradeTo, Force: u.intent.Force}
 	return inOrder(ctx, r.preflight, r.run)
 }
 

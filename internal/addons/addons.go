@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
@@ -128,9 +127,9 @@ func restartWithSecret(c state.Cluster, w kube.Workload) types.Patch {
 // hetznerSecret is what the cloud controller and the CSI driver both read.
 func hetznerSecret(c state.Cluster, token string) corev1.Secret {
 	return corev1.Secret{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "hcloud"},
-		Data:       map[string][]byte{"token": []byte(token), "network": []byte(strconv.FormatInt(c.Infra.NetworkID, 10))},
+		APIVersion: "v1", Kind: "Secret",
+		Namespace: "kube-system", Name: "hcloud",
+		Data: map[string][]byte{"token": []byte(token), "network": []byte(strconv.FormatInt(c.Infra.NetworkID, 10))},
 	}
 }
 

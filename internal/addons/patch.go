@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"github.com/slipway/slipway/internal/kube"
 )
@@ -31,7 +30,7 @@ func annotatePods(w kube.Workload, key, value string) types.Patch {
 func appendArg(w kube.Workload, container, arg string) types.Patch {
 	const first = "/spec/template/spec/containers/0"
 	return types.Patch{
-		Target: &types.Selector{ResId: resid.ResId{Gvk: resid.Gvk{Kind: w.Kind}, Namespace: w.Namespace, Name: w.Name}},
+		Target: &types.Selector{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name},
 		Patch: fmt.Sprintf(`[{"op": "test", "path": "%[1]s/name", "value": %[2]q}, {"op": "add", "path": "%[1]s/args/-", "value": %[3]s}]`,
 			first, container, document(arg)),
 	}

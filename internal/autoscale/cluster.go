@@ -175,8 +175,8 @@ func (c *cluster) daemonsFor(target *corev1.Node) []*pod {
 
 func (t template) blank(name string) *corev1.Node {
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(t.pool.Labels, labels.Set{corev1.LabelHostname: name})},
-		Spec:       corev1.NodeSpec{Taints: t.pool.Taints},
+		Name: name, Labels: labels.Merge(t.pool.Labels, labels.Set{corev1.LabelHostname: name}),
+		Spec: corev1.NodeSpec{Taints: t.pool.Taints},
 	}
 }
 

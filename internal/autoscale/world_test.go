@@ -45,9 +45,8 @@ func (w *world) pool(name string) *autoscale.Pool {
 
 // node adds a node that has long been Ready. The result is good until the next is added.
 func (w *world) node(pool *autoscale.Pool, name string) *corev1.Node {
-	node := corev1.Node{ObjectMeta: metav1.ObjectMeta{
-		Name: name, CreationTimestamp: metav1.NewTime(born), Labels: map[string]string{corev1.LabelHostname: name, zone: "fsn1"},
-	}}
+	node := corev1.Node{
+		Name: name, CreationTimestamp: metav1.NewTime(born), Labels: map[string]string{corev1.LabelHostname: name, zone: "fsn1"}}
 	node.Status.Allocatable = resources("4", "8Gi")
 	node.Status.Allocatable[corev1.ResourcePods] = resource.MustParse("110")
 	setReady(&node, corev1.ConditionTrue, time.Minute)
@@ -74,11 +73,9 @@ type trait func(*corev1.Pod)
 func (w *world) run(count int, app, node, cpu string, traits ...trait) {
 	for range count {
 		pod := corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{
-				Namespace: "shop", Name: fmt.Sprint(app, "-", len(w.Pods)), Labels: map[string]string{"app": app},
-				OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: app, Controller: new(true)}},
-			},
-			Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: resources(cpu, "0")}}}},
+			Namespace: "shop", Name: fmt.Sprint(app, "-", len(w.Pods)), Labels: map[string]string{"app": app},
+			OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: app, Controller: new(true)}},
+			Spec:            corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: resources(cpu, "0")}}}},
 		}
 		if node == pending {
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
@@ -168,8 +165,8 @@ func (w *world) volume(claim string, source corev1.PersistentVolumeSource, key, 
 
 func (w *world) budget(app string, allowed int32) {
 	w.Budgets = append(w.Budgets, policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop"},
-		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: selector(app)},
-		Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed},
+		Namespace: "shop",
+		Spec:      policyv1.PodDisruptionBudgetSpec{Selector: selector(app)},
+		Status:    policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed},
 	})
 }

@@ -99,7 +99,7 @@ func TestOnePollerAsksAboutWaitingActionsInBatches(t *testing.T) {
 		return len(sizes) >= 2 && sizes[len(sizes)-1]+sizes[len(sizes)-2] == servers
 	}, time.Minute, time.Millisecond)
 
-	must(w.api.Inject(hetzner.ErrorReply{Method: http.MethodGet, Path: "/actions", Code: "unavailable", When: hetzner.When{Times: 2}}))
+	must(w.api.Inject(hetzner.ErrorReply{Method: http.MethodGet, Path: "/actions", Code: "unavailable", Times: 2}))
 	close(gate.open)
 	require.NoError(t, deletes.Wait())
 	require.Empty(t, w.api.Inventory("main"))

@@ -57,11 +57,12 @@ func (c Cluster) EnsureLoadBalancer(ctx context.Context, location string, networ
 	if lb == nil || len(lb.PrivateNet) == 0 {
 		return state.LoadBalancer{}, fmt.Errorf("load balancer %s is not in the network", name)
 	}
-	return state.LoadBalancer{ID: lb.ID, Location: location, Addresses: state.Addresses{
+	return state.LoadBalancer{
+		ID: lb.ID, Location: location,
 		PublicIPv4:  lb.PublicNet.IPv4.IP.String(),
 		PublicIPv6:  lb.PublicNet.IPv6.IP.String(),
 		PrivateIPv4: lb.PrivateNet[0].IP.String(),
-	}}, c.protectIfAsked(ctx, loadBalancerResource(lb))
+	}, c.protectIfAsked(ctx, loadBalancerResource(lb))
 }
 
 func (c Cluster) loadBalancerOptions(location string, networkID int64) hcloud.LoadBalancerCreateOpts {

@@ -91,7 +91,7 @@ func (c Cluster) serverLabels(cluster state.Cluster, node state.Node) map[string
 }
 
 func serverState(server *hcloud.Server) state.Server {
-	return state.Server{ServerID: server.ID, Offer: state.Offer{Type: server.ServerType.Name, Location: server.Location.Name}, Addresses: serverAddresses(server)}
+	return state.Server{ServerID: server.ID, Type: server.ServerType.Name, Location: server.Location.Name, Addresses: serverAddresses(server)}
 }
 
 func serverAddresses(server *hcloud.Server) state.Addresses {

@@ -28,7 +28,7 @@ endpoint = "https://second.example.com/v1"
 
 // settings reads an environment that has only these variables and this hcloud configuration, and opens its secrets.
 func settings(t *testing.T, config string, variables ...string) (state.Settings, error) {
-	for _, name := range strings.Fields("HCLOUD_TOKEN HCLOUD_ENDPOINT HCLOUD_CONTEXT SLIPWAY_CATALOG SLIPWAY_PROXY SLIPWAY_TIME_SCALE") {
+	for name := range strings.FieldsSeq("HCLOUD_TOKEN HCLOUD_ENDPOINT HCLOUD_CONTEXT SLIPWAY_CATALOG SLIPWAY_PROXY SLIPWAY_TIME_SCALE") {
 		t.Setenv(name, "")
 	}
 	path := filepath.Join(t.TempDir(), "cli.toml")

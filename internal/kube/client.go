@@ -41,14 +41,12 @@ type Client struct {
 // New returns a client. It connects when first used.
 func New(access Access) (*Client, error) {
 	config := &rest.Config{
-		Host: "https://" + net.JoinHostPort("127.0.0.1", strconv.Itoa(state.APIPort)),
-		Dial: access.Dial,
-		TLSClientConfig: rest.TLSClientConfig{
-			ServerName: state.APIName,
-			CAData:     []byte(access.ServerCA),
-			CertData:   []byte(access.Admin.Public),
-			KeyData:    []byte(access.Admin.Private),
-		},
+		Host:           "https://" + net.JoinHostPort("127.0.0.1", strconv.Itoa(state.APIPort)),
+		Dial:           access.Dial,
+		ServerName:     state.APIName,
+		CAData:         []byte(access.ServerCA),
+		CertData:       []byte(access.Admin.Public),
+		KeyData:        []byte(access.Admin.Private),
 		UserAgent:      "slipway",
 		QPS:            -1,
 		Timeout:        access.Timing.Request,

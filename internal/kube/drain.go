@@ -178,8 +178,8 @@ func (d *drain) round(ctx context.Context, dismiss dismissal) (refused, stopping
 
 func (d *drain) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
 	body, err := json.Marshal(policyv1.Eviction{
-		TypeMeta:      metav1.TypeMeta{APIVersion: policyv1.SchemeGroupVersion.String(), Kind: "Eviction"},
-		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		APIVersion: policyv1.SchemeGroupVersion.String(), Kind: "Eviction",
+		Namespace: pod.Namespace, Name: pod.Name,
 		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
 	})
 	if err != nil {

@@ -51,10 +51,10 @@ func (c *Client) SetGrants(ctx context.Context, grants map[string]state.Grant) e
 	var bindings []*unstructured.Unstructured
 	for subject, role := range missing {
 		object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&rbacv1.ClusterRoleBinding{
-			TypeMeta:   metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRoleBinding"},
-			ObjectMeta: metav1.ObjectMeta{Name: subject, Labels: map[string]string{grantLabel: "true"}},
-			Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: subject}},
-			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},
+			APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRoleBinding",
+			Name: subject, Labels: map[string]string{grantLabel: "true"},
+			Subjects: []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: subject}},
+			RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},
 		})
 		if err != nil {
 			return err

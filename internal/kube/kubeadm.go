@@ -38,9 +38,9 @@ func (c *Client) AllowBootstrapToken(ctx context.Context, token string, lifetime
 		return fmt.Errorf("read the join token: %w", err)
 	}
 	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Secret{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name},
-		Type:       corev1.SecretTypeBootstrapToken,
+		APIVersion: "v1", Kind: "Secret",
+		Namespace: metav1.NamespaceSystem, Name: name,
+		Type: corev1.SecretTypeBootstrapToken,
 		Data: map[string][]byte{
 			"token-id":                       []byte(parts[1]),
 			"token-secret":                   []byte(parts[2]),

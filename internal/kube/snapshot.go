@@ -83,7 +83,7 @@ func (s Snapshot) LocalVolumes(node string) []string {
 func (s Snapshot) localClaims(name string) []*corev1.ObjectReference {
 	node := s.node(name)
 	if node == nil {
-		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
+		node = &corev1.Node{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}
 	}
 	var local []*corev1.ObjectReference
 	for i := range s.Volumes {

@@ -43,8 +43,8 @@ func newWorld(t *testing.T, web, batch int) *world {
 			name := fmt.Sprint(pool.Name, "-", i+1)
 			w.record.Nodes = append(w.record.Nodes, state.Node{Name: name, Pool: pool.Name, Role: pool.Role, Phase: state.Ready})
 			w.Nodes = append(w.Nodes, corev1.Node{
-				ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"work": pool.Name, corev1.LabelHostname: name}},
-				Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourcePods: resource.MustParse("110")}},
+				Name: name, Labels: map[string]string{"work": pool.Name, corev1.LabelHostname: name},
+				Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourcePods: resource.MustParse("110")}},
 			})
 			w.report(corev1.ConditionTrue, "", name)
 		}

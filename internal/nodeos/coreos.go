@@ -34,11 +34,9 @@ func (os coreOS) UserData(boot FirstBoot) (string, error) {
 	files := append(hostKeyFiles(boot.HostKey), script.File{Path: "/etc/hostname", Mode: 0o644, Content: boot.Hostname + "\n"})
 	for _, f := range append(files, coreOSFiles...) {
 		config.Storage.Files = append(config.Storage.Files, types.File{
-			Node: types.Node{Path: f.Path, Overwrite: new(true)},
-			FileEmbedded1: types.FileEmbedded1{
-				Mode:     new(int(f.Mode)),
-				Contents: types.Resource{Source: new("data:;base64," + base64.StdEncoding.EncodeToString([]byte(f.Content)))},
-			},
+			Path: f.Path, Overwrite: new(true),
+			Mode:     new(int(f.Mode)),
+			Contents: types.Resource{Source: new("data:;base64," + base64.StdEncoding.EncodeToString([]byte(f.Content)))},
 		})
 	}
 	text, err := json.Marshal(config)

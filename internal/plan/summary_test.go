@@ -73,8 +73,8 @@ func TestHazards(t *testing.T) {
 func TestOnlyAFileNeedsApproval(t *testing.T) {
 	t.Parallel()
 	hazards, file := []string{"shown", "new"}, []byte("{}")
-	require.Equal(t, []string{"new"}, plan.Intent{File: file, Consent: plan.Consent{Approved: []string{"shown"}}}.Unapproved(hazards))
-	require.Empty(t, plan.Intent{File: file, Consent: plan.Consent{Yes: true}}.Unapproved(hazards))
+	require.Equal(t, []string{"new"}, plan.Intent{File: file, Approved: []string{"shown"}}.Unapproved(hazards))
+	require.Empty(t, plan.Intent{File: file, Yes: true}.Unapproved(hazards))
 	require.Empty(t, scale("web", 0).Unapproved(hazards))
 }
 

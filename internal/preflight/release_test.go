@@ -6,13 +6,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/catalog"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/state"
 )
 
 func TestTheChainOfAnUpgrade(t *testing.T) {
-	r := releases{Distribution: catalog.Distribution{Releases: []string{"v1.37.1", "v1.36.4", "v1.35.7", "v1.34.9"}}, newestMinor: "1.36"}
+	r := releases{Releases: []string{"v1.37.1", "v1.36.4", "v1.35.7", "v1.34.9"}, newestMinor: "1.36"}
 	for name, c := range map[string]struct {
 		nodes, to string
 		goal      spec.Goal

@@ -25,7 +25,7 @@ type Findings struct {
 
 // Take holds what exists against the desired cluster. One that does not answer is a finding, and no error.
 func Take(ctx context.Context, door *access.Door, hetzner cloud.Cluster, r *state.Record, desired state.Cluster) (Findings, error) {
-	f := Findings{Seen: plan.Seen{Nodes: map[string]plan.Condition{}}}
+	f := Findings{Nodes: map[string]plan.Condition{}}
 	if !r.Cluster.Keys.Exist() {
 		return f, nil
 	}

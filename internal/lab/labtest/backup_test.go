@@ -68,7 +68,7 @@ func (c *care) restoreAfterLosingControlPlanes() {
 	}
 
 	c.slipway("restore", "lab", name, "--yes")
-	successors, err := c.cloud.Server.AllWithOpts(c.Context(), hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{LabelSelector: "slipway/pool=control"}})
+	successors, err := c.cloud.Server.AllWithOpts(c.Context(), hcloud.ServerListOpts{LabelSelector: "slipway/pool=control"})
 	c.must(err)
 	c.controlPlanes = nil
 	for _, server := range successors {

@@ -39,7 +39,7 @@ backups:
 
 func TestCareOfACluster(t *testing.T) {
 	inLab(t, func(l *lab) {
-		c := &care{s3: l.startS3(), release: oldRelease, life: life{lab: l, controlPlanes: controlPlanes, workers: []string{worker, secondWorker}}}
+		c := &care{s3: l.startS3(), release: oldRelease, lab: l, controlPlanes: controlPlanes, workers: []string{worker, secondWorker}}
 		for _, stage := range []func(){
 			c.createWithBackups,
 			c.upgradeOnSchedule,

@@ -57,7 +57,7 @@ func TestListsComeInPages(t *testing.T) {
 		w.network(fmt.Sprintf("net-%02d", i))
 	}
 	require.Len(t, got(w.Network.List(w.ctx, hcloud.NetworkListOpts{})), 25)
-	require.Len(t, got(w.Network.List(w.ctx, hcloud.NetworkListOpts{ListOpts: hcloud.ListOpts{PerPage: 100}})), 50)
+	require.Len(t, got(w.Network.List(w.ctx, hcloud.NetworkListOpts{PerPage: 100})), 50)
 	all := must(w.Network.AllWithOpts(w.ctx, hcloud.NetworkListOpts{Sort: []string{"name:desc"}}))
 	require.Len(t, all, 53)
 	require.Equal(t, "net-52", all[0].Name)
@@ -79,7 +79,7 @@ func TestLabelSelectors(t *testing.T) {
 		"example.com/env notin (test),!other": "bare prod",
 	} {
 		var names []string
-		for _, group := range must(w.PlacementGroup.AllWithOpts(w.ctx, hcloud.PlacementGroupListOpts{ListOpts: hcloud.ListOpts{LabelSelector: selector}})) {
+		for _, group := range must(w.PlacementGroup.AllWithOpts(w.ctx, hcloud.PlacementGroupListOpts{LabelSelector: selector})) {
 			names = append(names, group.Name)
 		}
 		require.Equal(t, want, strings.Join(names, " "), selector)

@@ -24,10 +24,10 @@ type certificateWire struct {
 }
 
 func (cert *certificate) wire() any {
-	return certificateWire{Certificate: schema.Certificate{
+	return certificateWire{
 		ID: cert.id, Name: cert.name, Labels: cert.labels, Created: cert.created, Type: "managed", DomainNames: cert.domains,
 		Status: &schema.CertificateStatusRef{Issuance: "pending", Renewal: "unavailable"}, UsedBy: []schema.CertificateUsedByRef{},
-	}}
+	}
 }
 
 func createCertificate(c *call, request schema.CertificateCreateRequest) (reply, error) {

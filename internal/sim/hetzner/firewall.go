@@ -34,7 +34,7 @@ type appliedWire struct {
 
 func (f *firewall) wire() any {
 	return firewallWire{
-		Firewall: schema.Firewall{ID: f.id, Name: f.name, Labels: f.labels, Created: f.created, Rules: each(f.rules, rule.wire)},
+		ID: f.id, Name: f.name, Labels: f.labels, Created: f.created, Rules: each(f.rules, rule.wire),
 		AppliedTo: each(f.applied, func(set serverSet) appliedWire {
 			wire := appliedWire{serverSetWire: set.wire()}
 			if set.server == nil {

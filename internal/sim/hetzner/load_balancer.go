@@ -143,11 +143,12 @@ type healthWire struct {
 }
 
 func (lb *loadBalancer) wire() any {
-	wire := loadBalancerWire{Services: lb.services, Targets: []targetWire{}, LoadBalancer: schema.LoadBalancer{
+	wire := loadBalancerWire{
+		Services: lb.services, Targets: []targetWire{},
 		ID: lb.id, Name: lb.name, Labels: lb.labels, Created: lb.created, Location: lb.location, LoadBalancerType: lb.lbType,
 		Protection: schema.LoadBalancerProtection{Delete: lb.protected}, Algorithm: schema.LoadBalancerAlgorithm{Type: "round_robin"},
 		IncludedTraffic: includedTraffic, PrivateNet: []schema.LoadBalancerPrivateNet{},
-	}}
+	}
 	wire.PublicNet.Enabled = lb.public
 	wire.PublicNet.IPv4.IP, wire.PublicNet.IPv6.IP = lb.ipv4, lb.ipv6.Addr().Next()
 	// As for a server, the private address shows only once the create action has ended.
@@ -167,8 +168,8 @@ func (lb *loadBalancer) wire() any {
 
 func (lb *loadBalancer) serverTargetWire(t balancer.Target, usePrivateIP bool) targetWire {
 	return targetWire{
-		serverSetWire: serverSetWire{Type: "server", Server: &serverWireID{ID: t.ServerID, IP: t.Address.String()}},
-		UsePrivateIP:  usePrivateIP,
+		Type: "server", Server: &serverWireID{ID: t.ServerID, IP: t.Address.String()},
+		UsePrivateIP: usePrivateIP,
 		Health: each(lb.services, func(s service) healthWire {
 			health := healthWire{ListenPort: s.ListenPort, Status: balancer.Unknown}
 			if running := lb.dataPath.Load(); running != nil {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -197,11 +198,9 @@ type hardware struct {
 func (h *hardware) move(id int64, to string, from ...string) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, allowed := range from {
-		if h.states[id] == allowed {
-			h.states[id] = to
-			return nil
-		}
+	if slices.Contains(from, h.states[id]) {
+		h.states[id] = to
+		return nil
 	}
 	return fmt.Errorf("machine %d cannot go from %q to %q", id, h.states[id], to)
 }

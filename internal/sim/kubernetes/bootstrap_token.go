@@ -35,8 +35,8 @@ func (c *Cluster) tokenSecret(token BootstrapToken) *corev1.Secret {
 		data[expirationKey] = time.Now().Add(c.world.scaled(token.TTL)).UTC().Format(time.RFC3339)
 	}
 	return &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: tokenSecretPrefix + id},
-		Type:       corev1.SecretTypeBootstrapToken, StringData: data,
+		Namespace: metav1.NamespaceSystem, Name: tokenSecretPrefix + id,
+		Type: corev1.SecretTypeBootstrapToken, StringData: data,
 	}
 }
 

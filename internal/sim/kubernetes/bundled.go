@@ -11,7 +11,7 @@ import (
 func (c *Cluster) installBundled(release string) error {
 	objects := builtInRoles()
 	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
-		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		objects = append(objects, &corev1.Namespace{Name: name})
 	}
 	objects = append(objects,
 		bundledService(metav1.NamespaceDefault, "kubernetes", 443),
@@ -19,8 +19,8 @@ func (c *Cluster) installBundled(release string) error {
 	)
 	if c.config.Distribution == Kubeadm {
 		objects = append(objects, coreDNS(2), kubeProxy(release), &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: kubeadmConfigMap},
-			Data:       map[string]string{kubeadmConfigKey: c.config.ClusterConfiguration},
+			Namespace: metav1.NamespaceSystem, Name: kubeadmConfigMap,
+			Data: map[string]string{kubeadmConfigKey: c.config.ClusterConfiguration},
 		})
 		for _, token := range c.config.BootstrapTokens {
 			objects = append(objects, c.tokenSecret(token))
@@ -40,8 +40,8 @@ func (c *Cluster) installBundled(release string) error {
 
 func bundledService(namespace, name string, port int32) *corev1.Service {
 	return &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: port}}},
+		Namespace: namespace, Name: name,
+		Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: port}}},
 	}
 }
 
@@ -58,8 +58,8 @@ func coreDNS(replicas int32) *appsv1.Deployment {
 		},
 	})
 	return &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "coredns", Labels: template.Labels},
-		Spec:       appsv1.DeploymentSpec{Replicas: &replicas, Selector: selector, Template: template},
+		Namespace: metav1.NamespaceSystem, Name: "coredns", Labels: template.Labels,
+		Spec: appsv1.DeploymentSpec{Replicas: &replicas, Selector: selector, Template: template},
 	}
 }
 
@@ -70,12 +70,12 @@ func kubeProxy(release string) *appsv1.DaemonSet {
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 	})
 	return &appsv1.DaemonSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-proxy", Labels: template.Labels},
-		Spec:       appsv1.DaemonSetSpec{Selector: selector, Template: template},
+		Namespace: metav1.NamespaceSystem, Name: "kube-proxy", Labels: template.Labels,
+		Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template},
 	}
 }
 
 func bundledPods(app string, spec corev1.PodSpec) (*metav1.LabelSelector, corev1.PodTemplateSpec) {
 	labels := map[string]string{"k8s-app": app}
-	return &metav1.LabelSelector{MatchLabels: labels}, corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec}
+	return &metav1.LabelSelector{MatchLabels: labels}, corev1.PodTemplateSpec{Labels: labels, Spec: spec}
 }

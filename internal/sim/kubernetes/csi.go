@@ -151,7 +151,7 @@ func (csi csiController) ensureVolume(ctx context.Context, claim *corev1.Persist
 func persistentVolume(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass, volume *hcloud.Volume) *corev1.PersistentVolume {
 	inLocation := corev1.NodeSelectorRequirement{Key: csiLocationLabel, Operator: corev1.NodeSelectorOpIn, Values: []string{volume.Location.Name}}
 	return &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: volume.Name},
+		Name: volume.Name,
 		Spec: corev1.PersistentVolumeSpec{
 			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(int64(volume.Size)*gigabyte, resource.BinarySI)},
 			AccessModes:                   claim.Spec.AccessModes,

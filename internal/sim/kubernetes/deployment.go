@@ -54,10 +54,8 @@ func newReplicaSet(deployment *appsv1.Deployment, hash string) *appsv1.ReplicaSe
 	spec := deployment.Spec.DeepCopy()
 	spec.Template.Labels, spec.Selector.MatchLabels = labels.Merge(spec.Template.Labels, own), labels.Merge(spec.Selector.MatchLabels, own)
 	return &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: deployment.Namespace, Name: deployment.Name + "-" + hash, Generation: 1,
-			Labels: spec.Template.Labels, OwnerReferences: controlledBy(deployment),
-		},
+		Namespace: deployment.Namespace, Name: deployment.Name + "-" + hash, Generation: 1,
+		Labels: spec.Template.Labels, OwnerReferences: controlledBy(deployment),
 		Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(0)), Selector: spec.Selector, Template: spec.Template},
 	}
 }

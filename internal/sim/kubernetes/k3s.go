@@ -61,8 +61,8 @@ func (p *pass) runMemberController() {
 
 func passwordSecret(node string) *corev1.Secret {
 	return &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: node + ".node-password.k3s"},
-		Type:       "k3s.cattle.io/node-password",
+		Namespace: metav1.NamespaceSystem, Name: node + ".node-password.k3s",
+		Type: "k3s.cattle.io/node-password",
 	}
 }
 

@@ -66,11 +66,9 @@ func (p *pass) mirrorStaticPods() {
 func mirrorPod(component, release string, node *corev1.Node) *corev1.Pod {
 	requests := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(staticPods[component], resource.DecimalSI)}
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: metav1.NamespaceSystem, Name: component + "-" + node.Name, OwnerReferences: controlledBy(node),
-			Labels:      map[string]string{"component": component, "tier": "control-plane"},
-			Annotations: map[string]string{corev1.MirrorPodAnnotationKey: randomSuffix()},
-		},
+		Namespace: metav1.NamespaceSystem, Name: component + "-" + node.Name, OwnerReferences: controlledBy(node),
+		Labels:      map[string]string{"component": component, "tier": "control-plane"},
+		Annotations: map[string]string{corev1.MirrorPodAnnotationKey: randomSuffix()},
 		Spec: corev1.PodSpec{
 			NodeName: node.Name, HostNetwork: true,
 			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute}},

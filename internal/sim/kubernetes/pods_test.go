@@ -70,7 +70,7 @@ func (w *world) evictFrom(node string) error {
 	pods, err := w.core().Pods("").List(w.Context(), metav1.ListOptions{LabelSelector: "app=app", FieldSelector: "status.phase=Running,spec.nodeName=" + node})
 	require.NoError(w, err)
 	require.Len(w, pods.Items, 1)
-	return w.core().Pods("default").EvictV1(w.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: pods.Items[0].Name}})
+	return w.core().Pods("default").EvictV1(w.Context(), &policyv1.Eviction{Namespace: "default", Name: pods.Items[0].Name})
 }
 
 func TestSchedulerSaysWhyAPodDoesNotFit(t *testing.T) {

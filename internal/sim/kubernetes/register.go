@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -46,8 +45,8 @@ func (n *Node) systemInfo() corev1.NodeSystemInfo {
 func (c *Cluster) newNodeLocked(n *Node) *corev1.Node {
 	config := n.current
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: config.Name, Labels: n.labels()},
-		Spec:       corev1.NodeSpec{Taints: slices.Clone(config.Taints)},
+		Name: config.Name, Labels: n.labels(),
+		Spec: corev1.NodeSpec{Taints: slices.Clone(config.Taints)},
 		Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{
 			{Type: corev1.NodeInternalIP, Address: config.address().String()},
 			{Type: corev1.NodeHostName, Address: config.Name},

@@ -24,7 +24,7 @@ func parseTarget(path string) (target, error) {
 	if parts == nil {
 		return target{}, errNoSuchPath
 	}
-	t := target{NamespacedName: types.NamespacedName{Namespace: parts[2], Name: parts[4]}, subresource: parts[5]}
+	t := target{Namespace: parts[2], Name: parts[4], subresource: parts[5]}
 	t.kind = findKind(func(k *kind) bool {
 		return k.resource.Resource == parts[3] && pathOf(k.resource.GroupVersion()) == parts[1]
 	})

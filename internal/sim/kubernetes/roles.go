@@ -7,7 +7,6 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -48,11 +47,11 @@ func builtInRoles() []Object {
 }
 
 func clusterRole(name string, rules ...rbacv1.PolicyRule) *rbacv1.ClusterRole {
-	return &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: rules}
+	return &rbacv1.ClusterRole{Name: name, Rules: rules}
 }
 
 func groupBinding(role string, groups ...string) *rbacv1.ClusterRoleBinding {
-	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: role}, RoleRef: rbacv1.RoleRef{Kind: clusterRoleKind, Name: role}}
+	binding := &rbacv1.ClusterRoleBinding{Name: role, RoleRef: rbacv1.RoleRef{Kind: clusterRoleKind, Name: role}}
 	for _, group := range groups {
 		binding.Subjects = append(binding.Subjects, rbacv1.Subject{Kind: rbacv1.GroupKind, Name: group})
 	}

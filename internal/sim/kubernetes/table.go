@@ -43,7 +43,7 @@ func wantsTable(r *http.Request, k *kind) bool {
 }
 
 func tableOf(k *kind, objects []Object, meta metav1.ListMeta) metav1.Table {
-	table := metav1.Table{TypeMeta: metav1.TypeMeta{APIVersion: metav1.SchemeGroupVersion.String(), Kind: "Table"}, ListMeta: meta}
+	table := metav1.Table{APIVersion: metav1.SchemeGroupVersion.String(), Kind: "Table", ListMeta: meta}
 	columns := tables[k.resource.Resource]
 	for _, column := range columns {
 		table.ColumnDefinitions = append(table.ColumnDefinitions, metav1.TableColumnDefinition{Name: column.name, Type: "string"})

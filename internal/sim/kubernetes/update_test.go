@@ -15,7 +15,7 @@ import (
 
 func TestStaleWritesConflict(t *testing.T) {
 	ctx, maps := t.Context(), newWorld(t, kubernetes.K3s).found().core().ConfigMaps("default")
-	first, err := maps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, metav1.CreateOptions{})
+	first, err := maps.Create(ctx, &corev1.ConfigMap{Name: "a"}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	first.Data = map[string]string{"a": "b"}
 	second, err := maps.Update(ctx, first, metav1.UpdateOptions{})

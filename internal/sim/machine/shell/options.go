@@ -33,7 +33,7 @@ type option struct {
 // options parses the arguments as getopt_long does.
 func (p *Process) options(spec string) (Options, error) {
 	spec, stopAtOperand := strings.CutPrefix(spec, "+")
-	parser := optionParser{known: parseSpec(spec), rest: p.Args[1:], Options: Options{values: map[string][]string{}}}
+	parser := optionParser{known: parseSpec(spec), rest: p.Args[1:], values: map[string][]string{}}
 	for len(parser.rest) > 0 {
 		var err error
 		switch arg := parser.next(); {
@@ -77,7 +77,7 @@ type CommandFunc func(ctx context.Context, p *Process, opts Options) error
 
 func parseSpec(spec string) map[string]option {
 	known := map[string]option{}
-	for _, field := range strings.Fields(spec) {
+	for field := range strings.FieldsSeq(spec) {
 		field, hasValue := strings.CutSuffix(field, "=")
 		names := strings.Split(field, ",")
 		for _, name := range names {
