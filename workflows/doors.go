@@ -111,7 +111,8 @@ func restoreRequest(r Restoration) (Request, error) {
 var accessName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9@:._+-]{0,99}$`)
 
 func accessRequest(change AccessChange) (Request, error) {
-	if g := change.Grant; !accessName.MatchString(change.User) || g != nil && !(accessName.MatchString(g.Role) && accessName.MatchString(g.Serial)) { //workflowcheck:ignore
+	isBad := func(name string) bool { return !accessName.MatchString(name) } //workflowcheck:ignore
+	if g := change.Grant; isBad(change.User) || g != nil && (isBad(g.Role) || isBad(g.Serial)) {
 		return Request{}, errors.New("a user or role has up to 100 letters, digits and signs of @:._+-")
 	}
 	return Request{Summary: change.User, Kind: AccessOperation, Subject: change.User, Access: change}, nil

@@ -117,7 +117,7 @@ func (c *cluster) takeStock(op *Operation) {
 	if op.Kind == RenewOperation && op.Failure == nil {
 		c.Audit.CertificatesExpireAt, c.Audit.Expiring = time.Time{}, nil
 	}
-	if op.Upgrade != nil && !(op.Refused && c.LastUpgrade.hasStopped()) {
+	if op.Upgrade != nil && (!op.Refused || !c.LastUpgrade.hasStopped()) {
 		c.LastUpgrade = op
 	}
 	if op.Kind == RestoreOperation && op.Failure == nil {

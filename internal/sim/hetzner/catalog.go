@@ -94,7 +94,7 @@ func getPricing(c *call) (reply, error) {
 		Image:        schema.PricingImage{PricePerGBMonth: price(0.0143)},
 		Volume:       schema.PricingVolume{PricePerGBPerMonth: price(0.0572)},
 		ServerBackup: schema.PricingServerBackup{Percentage: "20.00"},
-		FloatingIP:   schema.PricingFloatingIP{PriceMonthly: price(3)}, // The OpenAPI document still requires it.
+		FloatingIP:   schema.PricingFloatingIP{PriceMonthly: price(3)}, //nolint:staticcheck // The OpenAPI document still requires it.
 		FloatingIPs:  []schema.PricingFloatingIPType{floatingIPPrices("ipv4", 3), floatingIPPrices("ipv6", 1)},
 		PrimaryIPs:   []schema.PricingPrimaryIP{primaryIPPrices("ipv4", 0.5), primaryIPPrices("ipv6", 0)},
 		ServerTypes: each(c.serverTypeShelf().items, func(t schema.ServerType) schema.PricingServerType {

@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Hetzner's labels and selectors are those of Kubernetes, without < and >.
 
 func (c *call) requireLabels(set map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(set)) {
-		c.require(len(validation.IsQualifiedName(key)) == 0, "labels", "key %q is not valid", key)
+		c.require(len(content.IsLabelKey(key)) == 0, "labels", "key %q is not valid", key)
 		c.require(!strings.HasPrefix(key, "hetzner.cloud/"), "labels", "key %q has a reserved prefix", key)
-		c.require(len(validation.IsValidLabelValue(set[key])) == 0, "labels", "value %q is not valid", set[key])
+		c.require(len(content.IsLabelValue(set[key])) == 0, "labels", "value %q is not valid", set[key])
 	}
 }
 
