@@ -7,6 +7,7 @@ import (
 	"github.com/slipway/slipway/internal/access"
 	"github.com/slipway/slipway/internal/catalog"
 	"github.com/slipway/slipway/internal/distro"
+	"github.com/slipway/slipway/internal/kube"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/preflight"
 	"github.com/slipway/slipway/internal/spec"
@@ -25,16 +26,18 @@ func (a *Activities) PlanUpgrade(ctx context.Context, in Ambition) ([]plan.Hop, 
 }
 
 // NodesAhead returns those of the nodes that run a newer release than is on record, with that release.
+// One whose upgrade is on record as begun counts only if it is Ready: otherwise that upgrade must be tried again.
 func (a *Activities) NodesAhead(ctx context.Context, in Nodes) (ahead []state.Node, err error) {
 	err = a.inside(ctx, in.InCluster, func(s *access.Session) error {
 		known, err := s.Nodes(ctx)
-		running := map[string]string{}
-		for _, node := range known {
-			running[node.Name] = node.Status.NodeInfo.KubeletVersion
-		}
-		for _, node := range in.Nodes {
-			if release := running[node.Name]; release != "" && catalog.Compare(release, node.NewestRelease()) > 0 {
-				node.Recipe.Release, node.NextRelease = release, ""
+		recorded := state.Record{Nodes: in.Nodes}
+		for i := range known {
+			node, running := recorded.Node(known[i].Name), known[i].Status.NodeInfo.KubeletVersion
+			if node.Name == "" || running == "" || catalog.Compare(running, node.Recipe.Release) <= 0 {
+				continue
+			}
+			if ready, _, _ := kube.Readiness(&known[i]); ready || running != node.NextRelease {
+				node.Recipe.Release, node.NextRelease = running, ""
 				ahead = append(ahead, node)
 			}
 		}

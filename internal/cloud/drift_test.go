@@ -110,7 +110,7 @@ func TestInspectTellsTheGoneFromTheStray(t *testing.T) {
 	require.Equal(t, []state.Node{stray}, found.Strays)
 
 	_, err := w.hetzner().Inspect(t.Context(), w.cluster, w.nodes, "another")
-	require.ErrorContains(t, err, `engine "engine" is in charge`)
+	require.ErrorIs(t, err, cloud.ErrDeposed)
 }
 
 func TestNothingIsListedWithoutASelector(t *testing.T) {

@@ -15,7 +15,7 @@ func TestKuredReadsItsFlags(t *testing.T) {
 		w.apply(strings.Replace(w.read("../mirror/manifests/kured.yaml"), "reboot-required]", "reboot-required, "+flags+"]", 1))
 	}
 	for flag, want := range map[string]string{
-		"--window=1": "unknown flag", "--lock-ttl=30": "missing unit", "--reboot-days=sat-sun": "invalid weekday",
+		"--window=1": "unknown flag", "--lock-ttl=30": "must be a duration", "--reboot-days=sat-sun": "invalid weekday",
 		"'--end-time=24:00'": "invalid time", "--time-zone=Berlin": "unknown time zone",
 	} {
 		apply(flag)

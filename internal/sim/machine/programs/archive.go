@@ -32,8 +32,7 @@ func gunzip(packed []byte) ([]byte, error) {
 }
 
 func unxz(packed []byte) ([]byte, error) {
-	// The dictionary grows to what the file asks for; by default it starts at 8 MiB.
-	r, err := xz.ReaderConfig{DictCap: 4 << 10}.NewReader(bytes.NewReader(packed))
+	r, err := xz.NewReader(bytes.NewReader(packed))
 	if err != nil {
 		return nil, err
 	}

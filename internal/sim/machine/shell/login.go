@@ -62,8 +62,18 @@ func readCommand(input *bufio.Reader) (*syntax.File, error) {
 			return nil, io.EOF
 		}
 		command, err := parse([]byte(text))
-		if readErr != nil || !syntax.IsIncomplete(err) && !strings.HasSuffix(text, "\\\n") {
+		if readErr != nil || !syntax.IsIncomplete(err) && !strings.HasSuffix(text, "\\\n") && (err != nil || !hasOpenHeredoc(command)) {
 			return command, err
 		}
 	}
+}
+
+// hasOpenHeredoc finds one that the parser has ended with the input, as bash does.
+func hasOpenHeredoc(command *syntax.File) bool {
+	for node := range syntax.Preorder(command) {
+		if r, ok := node.(*syntax.Redirect); ok && (r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc) && !r.ClosePos.IsValid() {
+			return true
+		}
+	}
+	return false
 }
