@@ -36,7 +36,7 @@ func TestAutoscaleFollowsThePodsFromZeroAndBack(t *testing.T) {
 	require.Equal(t, 3, w.Made("/servers"), "servers ordered")
 }
 
-func TestIdleClusterAddsNothingToItsHistoryAndAsksHetznerNothing(t *testing.T) {
+func TestIdleClusterAddsNothingToItsHistoryAndAsksHetznerOnlyWhoIsInCharge(t *testing.T) {
 	w := harness.Start(t, harness.ShortDeadlines)
 	temporal := w.Temporal()
 	w.Create(autoscaled)
@@ -51,10 +51,20 @@ func TestIdleClusterAddsNothingToItsHistoryAndAsksHetznerNothing(t *testing.T) {
 		return 0
 	}
 	w.Eventually("the watch has begun", func() bool { return lastBeat() > 0 })
-	start, eventsAtStart, requests := lastBeat(), events, len(w.API.Requests())
+	requests := len(w.API.Requests())
 
-	w.Eventually("it has looked ten times", func() bool { return lastBeat() > start+5 })
+	// The first audit and the first backup are news, and may come at any time.
+	quietSince, eventsThen := lastBeat(), events
+	w.Eventually("it has looked ten times with no new event", func() bool {
+		beat := lastBeat()
+		if events != eventsThen || quietSince == 0 {
+			quietSince, eventsThen = beat, events
+		}
+		return beat > quietSince+5
+	})
 
-	require.Equal(t, eventsAtStart, events)
-	require.Len(t, w.API.Requests(), requests)
+	for _, request := range w.API.Requests()[requests:] {
+		require.Equal(t, "GET /networks", request.Method+" "+request.Path)
+	}
+	require.Less(t, len(w.API.Requests())-requests, 10, "not once for each look")
 }
